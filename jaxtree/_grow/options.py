@@ -1,0 +1,29 @@
+"""The settings of one growth, already validated and in absolute terms."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+CriterionName = Literal["gini", "entropy", "gain_ratio", "c45", "squared_error", "poisson"]
+
+
+@dataclass(frozen=True)
+class Options:
+    """What decides the tree. Devices and threads are no part of it."""
+
+    criterion: CriterionName = "gini"
+    multiway: bool = False
+    max_depth: int | None = None
+    min_samples_split: int = 2
+    # Rows; for "c45", J48's M, a weight.
+    min_samples_leaf: int = 1
+    min_weight_fraction_leaf: float = 0.0
+    min_impurity_decrease: float = 0.0
+    # ID3: a node splits only if its gain in bits exceeds this.
+    min_gain: float | None = None
+    min_samples_category: int = 1
+    max_features: int | None = None
+    max_leaf_nodes: int | None = None
+    # Per column: 1 if the mean, or the share of class 1, must rise with it, -1 if fall, else 0.
+    monotonic: tuple[int, ...] | None = None
+    # Orders the columns for `max_features`.
+    seed: int = 0

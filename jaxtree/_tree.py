@@ -1,0 +1,215 @@
+"""The fitted tree: flat arrays, numbered depth-first."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Annotated
+
+import numpy as np
+
+from jaxtree._ragged import ranges, starts
+from jaxtree._schema import Schema
+from jaxtree._typing import Host
+
+# scikit-learn's marks: no child, and no feature or threshold.
+NO_CHILD = -1
+UNDEFINED = -2
+# In place of a branch: the row goes no further and is predicted as this node.
+STOP = -1
+# In place of a branch: the row goes down every branch, in proportion to training weight.
+BLEND = -2
+# C4.5 takes numbers this close for equal.
+C45_EPSILON = 1e-6
+
+# What a leaf holds in the fields that describe a split.
+LEAF = {
+    "feature": UNDEFINED,
+    "threshold": UNDEFINED,
+    "_missing_branch": STOP,
+    "_unseen_branch": STOP,
+}
+STATISTICS = ("n_node_samples", "weighted_n_node_samples", "impurity", "value", "_raw", "_counts")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tree:
+    """A node's branches are its children in order of their numbers.
+
+    At a numeric split, `x <= threshold` takes branch 0; a threshold of infinity asks only whether
+    the value is missing. At a categorical split, a listed category takes its listed branch.
+    """
+
+    _schema: Schema
+    # The labels of each output; None for regression.
+    _classes: tuple[Host, ...] | None
+    # "gini", "entropy" (bits), "squared_error" or "poisson": what `impurity` measures.
+    _impurity_name: str
+    # Categorical splits have one branch per category.
+    _multiway: bool
+    # Grown by C4.5: missing values blend, and class weights within C45_EPSILON tie.
+    _c45: bool
+
+    # -1 at the root, else a smaller number.
+    _parent: Annotated[Host, "nodes"]
+    feature: Annotated[Host, "nodes"]
+    # NaN at a categorical split.
+    threshold: Annotated[Host, "nodes"]
+    # A branch, STOP or BLEND.
+    _missing_branch: Annotated[Host, "nodes"]
+    # A branch or STOP, for the categories that are not listed.
+    _unseen_branch: Annotated[Host, "nodes"]
+    # The categories that each split saw in training, sorted by (node, code).
+    _category_node: Annotated[Host, "listed"]
+    _category_code: Annotated[Host, "listed"]
+    _category_branch: Annotated[Host, "listed"]
+
+    # Rows of positive weight; under C4.5, also those that arrive in part.
+    n_node_samples: Annotated[Host, "nodes"]
+    weighted_n_node_samples: Annotated[Host, "nodes"]
+    # Per unit of weight, averaged over the outputs.
+    impurity: Annotated[Host, "nodes"]
+    # Class shares, or the mean on a last axis of one; clipped by monotonic constraints.
+    value: Annotated[Host, "nodes outputs classes"]
+    # Class weights, or the mean; never clipped.
+    _raw: Annotated[Host, "nodes outputs classes"]
+    # Rows by class, free of weights; for regression the last axis is empty.
+    _counts: Annotated[Host, "nodes outputs classes"]
+
+    @property
+    def node_count(self) -> int:
+        return len(self._parent)
+
+    @property
+    def max_depth(self) -> int:
+        return len(self._levels) - 1
+
+    @property
+    def n_leaves(self) -> int:
+        return int(self._is_leaf.sum())
+
+    @property
+    def n_features(self) -> int:
+        return len(self._schema.columns)
+
+    @property
+    def n_outputs(self) -> int:
+        return self.value.shape[1]
+
+    @property
+    def n_classes(self) -> Annotated[Host, "outputs"]:
+        if self._classes is None:
+            return np.ones(self.n_outputs, np.intp)
+        return np.array([len(labels) for labels in self._classes], np.intp)
+
+    @cached_property
+    def children_left(self) -> Annotated[Host, "nodes"]:
+        return self._binary_child(0)
+
+    @cached_property
+    def children_right(self) -> Annotated[Host, "nodes"]:
+        return self._binary_child(1)
+
+    @cached_property
+    def missing_go_to_left(self) -> Annotated[Host, "nodes"]:
+        self._require_binary()
+        return (self._missing_branch == 0).astype(np.uint8)
+
+    def children(self, node: int) -> Annotated[Host, "branches"]:
+        """The node's children, in branch order."""
+        return self._children[self._child_start[node] :][: self._n_children[node]]
+
+    def categories(self, node: int) -> list[list[object]]:
+        """The category values that lead to each child; empty unless the split is categorical."""
+        feature = self.feature[node]
+        if feature < 0 or not self._schema.categorical[feature]:
+            return []
+        values = self._schema.columns[feature].categories
+        listed = slice(*np.searchsorted(self._category_node, [node, node + 1]))
+        groups: list[list[object]] = [[] for _ in self.children(node)]
+        for code, branch in zip(
+            self._category_code[listed], self._category_branch[listed], strict=True
+        ):
+            groups[branch].append(values[code])
+        return groups
+
+    def __repr__(self) -> str:
+        return f"<Tree of {self.n_leaves} leaves, depth {self.max_depth}>"
+
+    @cached_property
+    def _is_leaf(self) -> Annotated[Host, "nodes"]:
+        return self.feature < 0
+
+    @cached_property
+    def _n_children(self) -> Annotated[Host, "nodes"]:
+        return np.bincount(self._parent[1:], minlength=self.node_count)
+
+    @cached_property
+    def _child_start(self) -> Annotated[Host, "nodes"]:
+        """Where each node's children begin in `_children`."""
+        return starts(self._n_children)
+
+    @cached_property
+    def _children(self) -> Annotated[Host, "nodes-1"]:
+        return np.argsort(self._parent[1:], kind="stable") + 1
+
+    @cached_property
+    def _levels(self) -> list[Host]:
+        """The nodes at each depth, siblings adjacent and in branch order."""
+        levels, nodes = [], np.zeros(1, np.intp)
+        while len(nodes):
+            levels.append(nodes)
+            nodes = self._children[ranges(self._child_start[nodes], self._n_children[nodes])]
+        return levels
+
+    def _best_class(self, shares: Annotated[Host, "... classes"]) -> Annotated[Host, "..."]:
+        """The class that these shares predict; the first wins a tie."""
+        if self._c45:
+            return np.argmax(shares >= shares.max(-1, keepdims=True) - C45_EPSILON, axis=-1)
+        return np.argmax(shares, axis=-1)
+
+    def _require_binary(self) -> None:
+        if self._n_children.max() > 2:
+            raise AttributeError("This tree has multiway splits; use children(node) instead.")
+
+    def _binary_child(self, branch: int) -> Annotated[Host, "nodes"]:
+        self._require_binary()
+        child = np.full(self.node_count, NO_CHILD, np.intp)
+        child[~self._is_leaf] = self._children[branch::2]
+        return child
+
+
+def cut(tree: Tree, leaves: Annotated[Host, "nodes"]) -> Tree:
+    """Make leaves of the marked nodes, drop what lay below them, and number the rest depth-first.
+
+    The input may be numbered in any way that puts a parent before its children.
+    """
+    is_leaf = tree._is_leaf | leaves
+    levels, kept = [], ~is_leaf
+    for nodes in tree._levels[1:]:
+        alive = kept[tree._parent[nodes]]
+        kept[nodes] &= alive
+        levels.append(nodes[alive])
+
+    size = np.ones(tree.node_count, np.intp)
+    for nodes in reversed(levels):
+        np.add.at(size, tree._parent[nodes], size[nodes])
+    number = np.zeros(tree.node_count, np.intp)
+    order = np.zeros(size[0], np.intp)
+    for nodes in levels:
+        parent, before = tree._parent[nodes], starts(size[nodes])
+        first_sibling = np.maximum.accumulate(np.where(np.diff(parent, prepend=-1), before, 0))
+        number[nodes] = number[parent] + 1 + before - first_sibling
+        order[number[nodes]] = nodes
+
+    listed = np.flatnonzero(kept[tree._category_node])
+    listed = listed[np.argsort(number[tree._category_node[listed]], kind="stable")]
+    fields = {name: getattr(tree, name)[order] for name in (*LEAF, *STATISTICS)}
+    for name, blank in LEAF.items():
+        fields[name][is_leaf[order]] = blank
+    return replace(
+        tree,
+        _parent=np.concatenate([[-1], number[tree._parent[order[1:]]]]),
+        _category_node=number[tree._category_node[listed]],
+        _category_code=tree._category_code[listed],
+        _category_branch=tree._category_branch[listed],
+        **fields,
+    )
