@@ -1,0 +1,60 @@
+"""What `device` and `n_jobs` mean."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import jax
+import joblib
+
+from jaxtree._typing import Array
+
+# `jax.Device` comes from an extension module and has no static type.
+Device: TypeAlias = Any
+DeviceChoice: TypeAlias = str | Device | Sequence[Device] | None
+
+
+def resolve_devices(device: DeviceChoice, matrix: Array) -> list[Device]:
+    """The devices that share the work on `matrix`. An absent one is a ValueError."""
+    held = matrix.sharding.device_set if isinstance(matrix, jax.Array) else ()
+    home = sorted(held, key=lambda one: one.id)
+    if device is None:
+        return home or list(jax.device_put(0).devices())
+    if isinstance(device, str):
+        present = _local_devices(device)
+        return home if set(home) & set(present) else present[:1]
+
+    devices = list(device) if isinstance(device, list | tuple) else [device]
+    if not devices or not all(isinstance(one, jax.Device) for one in devices):
+        raise ValueError(
+            f"device must be None, 'cpu', 'gpu', a jax.Device or a list of jax.Device; "
+            f"got {device!r}."
+        )
+    if len(set(devices)) < len(devices) or len({one.platform for one in devices}) > 1:
+        raise ValueError(f"device must list different devices of one platform; got {device!r}.")
+    return devices
+
+
+def _local_devices(platform: str) -> list[Device]:
+    try:
+        return jax.local_devices(backend=platform)
+    except RuntimeError as error:
+        raise ValueError(
+            f"device={platform!r} is not available: JAX sees only {jax.local_devices()}. Pass "
+            "device='cpu', or for an NVIDIA GPU install jaxtree's extra cuda12 or cuda13."
+        ) from error
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """How many CPU threads to use. As in joblib, -1 is every core and -2 all but one."""
+    if n_jobs == 0:
+        raise ValueError("n_jobs=0 leaves no thread to work; pass None, or a number other than 0.")
+    if n_jobs is not None and n_jobs > 0:
+        return int(n_jobs)
+    # This count follows the CPU affinity and a container's quota.
+    cores = joblib.cpu_count()
+    if n_jobs is not None:
+        return max(cores + 1 + int(n_jobs), 1)
+    # joblib gives each of its worker processes a share of the cores through this variable.
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return min(cores, max(int(share), 1)) if share.isdecimal() else cores

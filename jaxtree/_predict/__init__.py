@@ -1,0 +1,1 @@
+"""Sending rows down a fitted tree, in NumPy and in JAX."""
