@@ -1,0 +1,1 @@
+"""The versioned state of a model, and the file that holds it."""
