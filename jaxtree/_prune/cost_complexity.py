@@ -1,0 +1,119 @@
+"""Cost-complexity pruning: the smallest subtree that minimises cost + α · leaves."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from jaxtree._prune.bottom_up import split_savings
+from jaxtree._prune.path import PruningPath
+from jaxtree._tree import Tree, cut
+from jaxtree._typing import Host
+
+COSTS = ("impurity", "entropy", "gini", "error")
+# A split that saves less than this share of its node's cost saves only rounding error.
+SAVING_NOISE = 2.0**-46
+# Alphas this close, relatively, are one: a saving can lose five digits to cancellation.
+ALPHA_TIE = 1e-10
+# Where the splits that save nothing go, since an alpha of 0 prunes nothing.
+LEAST_ALPHA = np.finfo(np.float64).tiny
+
+
+class Links(NamedTuple):
+    """The weakest-link sequence of one tree."""
+
+    path: PruningPath
+    # The first entry of the path in which each node is not split.
+    step: Annotated[Host, "nodes"]
+
+    def step_at(self, alpha: float | Host) -> Host:
+        """The entry of the path that each alpha gives."""
+        return self.path.ccp_alphas.searchsorted(alpha * (1 + ALPHA_TIE), side="right") - 1
+
+
+def prune_cost_complexity(tree: Tree, alpha: float, cost: str = "impurity") -> Tree:
+    """The smallest subtree that minimises Σ (N_t / N) · cost_t + alpha · leaves; 0 keeps all."""
+    links = weakest_links(tree, cost)
+    return cut(tree, links.step <= links.step_at(alpha))
+
+
+def pruning_path(tree: Tree, cost: str = "impurity") -> PruningPath:
+    """Every subtree that some alpha gives."""
+    return weakest_links(tree, cost).path
+
+
+def weakest_links(tree: Tree, cost: str) -> Links:
+    """The path, and where on it each split goes."""
+    costs = node_costs(tree, cost)
+    savings = split_savings(tree, costs)
+    savings[savings <= SAVING_NOISE * costs] = 0
+    alpha = _critical_alphas(tree, savings)
+    for nodes in tree._levels[1:]:
+        alpha[nodes] = np.minimum(alpha[nodes], alpha[tree._parent[nodes]])
+
+    splits = np.flatnonzero(~tree._is_leaf)
+    splits = splits[np.argsort(alpha[splits])]
+    alphas = np.concatenate([[0.0], np.maximum(alpha[splits], LEAST_ALPHA)])
+    opens_step = np.concatenate([[True], alphas[1:] > alphas[:-1] * (1 + ALPHA_TIE)])
+    step = np.zeros(tree.node_count, np.intp)
+    step[splits] = opens_step[1:].cumsum()
+
+    lost_leaves = np.bincount(step, np.maximum(tree._n_children - 1, 0)).astype(np.intp)
+    path = PruningPath(
+        ccp_alphas=alphas[opens_step],
+        n_leaves=tree.n_leaves - lost_leaves.cumsum(),
+        costs=costs[tree._is_leaf].sum() + np.bincount(step, savings).cumsum(),
+    )
+    return Links(path, step)
+
+
+def node_costs(tree: Tree, cost: str) -> Annotated[Host, "nodes"]:
+    """Each node's cost as a leaf, times its share of the training weight."""
+    weight = tree.weighted_n_node_samples
+    if cost == "impurity" or (cost, tree._impurity_name) == ("error", "squared_error"):
+        return tree.impurity * (weight / weight[0])
+    if tree._classes is None:
+        raise ValueError(
+            f"ccp_cost={cost!r} does not apply to a regression tree grown by "
+            f"{tree._impurity_name}; use ccp_cost='impurity'."
+        )
+    classes = tree._raw / weight[0]
+    total = classes.sum(-1, keepdims=True)
+    if cost == "error":
+        by_output = total[..., 0] - classes.max(-1)
+    elif cost == "gini":
+        by_output = (classes * ((total - classes) / total)).sum(-1)
+    else:
+        by_output = (classes * np.log2(total / np.where(classes > 0, classes, total))).sum(-1)
+    return by_output.mean(-1)
+
+
+def _critical_alphas(tree: Tree, savings: Annotated[Host, "nodes"]) -> Annotated[Host, "nodes"]:
+    """The alpha at which each split would go if it were the root; 0 at a leaf.
+
+    A *link* is a group of splits that go at one alpha: their saving ÷ the leaves that they add. A
+    node's own link takes in the links below it that would outlast it. The others pass upwards.
+    """
+    saving, leaves = savings.copy(), tree._n_children - 1.0
+    alpha, slot = np.zeros(tree.node_count), np.zeros(tree.node_count, np.intp)
+    links = holders = np.zeros(0, np.intp)
+    for level in reversed(tree._levels[:-1]):
+        nodes = level[~tree._is_leaf[level]]
+        slot[nodes] = np.arange(len(nodes))
+        holders = tree._parent[holders]
+        alpha[nodes] = saving[nodes] / leaves[nodes]
+
+        # Newton's method: taking links in raises the alpha, so that some of them drop out again.
+        taken = np.flatnonzero(alpha[links] > alpha[holders])
+        while True:
+            link, holder = links[taken], holders[taken]
+            joint_saving = saving[nodes] + np.bincount(slot[holder], saving[link], len(nodes))
+            joint_leaves = leaves[nodes] + np.bincount(slot[holder], leaves[link], len(nodes))
+            alpha[nodes] = joint_saving / joint_leaves
+            outlasts = alpha[link] >= alpha[holder]
+            if outlasts.all():
+                break
+            taken = taken[outlasts]
+        saving[nodes], leaves[nodes] = joint_saving, joint_leaves
+        links = np.concatenate([np.delete(links, taken), nodes])
+        holders = np.concatenate([np.delete(holders, taken), nodes])
+    return alpha

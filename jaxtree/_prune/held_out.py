@@ -1,0 +1,140 @@
+"""Where held-out rows go in a tree, and how much each split lowers their loss."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from jaxtree._data.dataset import Dataset
+from jaxtree._predict.batch import apply
+from jaxtree._predict.route import Parts, branches, shares
+from jaxtree._prune.bottom_up import sum_children
+from jaxtree._ragged import ranges
+from jaxtree._tree import BLEND, Tree
+from jaxtree._typing import Host
+
+# Losses closer than this, relatively, are equal: the rounding of a sum of millions of weights.
+LOSS_TIE = 1e-12
+# Visits × classes held at once for rows that blend: some 100 MB of working arrays.
+VISIT_CELLS = 1 << 21
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Rows of positive weight, on the host."""
+
+    matrix: Annotated[Host, "rows features"]
+    y: Annotated[Host, "rows outputs"]
+    weight: Annotated[Host, "rows"]
+
+    @classmethod
+    def of(cls, data: Dataset) -> "Sample":
+        matrix, y = np.asarray(data.matrix), np.asarray(data.y)
+        if data.weight is None:
+            return cls(matrix, y, np.ones(len(y)))
+        weight = np.asarray(data.weight)
+        rows = slice(None) if weight.all() else np.flatnonzero(weight)
+        return cls(matrix[rows], y[rows], weight[rows])
+
+
+class Tally:
+    """The held-out rows in each node of a tree."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self.weight = np.zeros(tree.node_count)
+        # Class weights, or the weighted sum of the targets' distances from the node's value.
+        self.sums = np.zeros(tree.value.shape)
+
+    def add(self, sample: Sample, parts: Parts) -> None:
+        """Count these parts of rows in their nodes."""
+        row, node, part = parts
+        weight, y = sample.weight[row] * part, sample.y[row]
+        np.add.at(self.weight, node, weight)
+        _, outputs, classes = self.sums.shape
+        cell = (node[:, None] * outputs + np.arange(outputs)) * classes
+        if self.tree._classes is None:
+            amount = weight[:, None] * (y - self.tree.value[node, :, 0])
+        else:
+            # A class that training never saw counts in the weight alone, so it is always wrong.
+            cell, amount = cell + np.maximum(y, 0), weight[:, None] * (y >= 0)
+        np.add.at(self.sums.reshape(-1), cell.ravel(), amount.ravel())
+
+    def pass_up(self) -> None:
+        """Count every row in the ancestors of its node too."""
+        tree = self.tree
+        for nodes in reversed(tree._levels[1:]):
+            parent, weight, sums = tree._parent[nodes], self.weight[nodes], self.sums[nodes]
+            if tree._classes is None:
+                sums += weight[:, None, None] * (tree.value[nodes] - tree.value[parent])
+            np.add.at(self.weight, parent, weight)
+            np.add.at(self.sums, parent, sums)
+
+    def error_savings(self, ties: int) -> Annotated[Host, "nodes"]:
+        """The fall in wrong classes or squared error by each split; a tie takes the given sign."""
+        tree = self.tree
+        if tree._classes is None:
+            scale = self.weight * (self._moves() ** 2).sum(-1).mean(-1)
+            return self.squared_savings() + ties * LOSS_TIE * sum_children(tree, scale)
+        best = tree._best_class(tree.value)[..., None]
+        right = np.take_along_axis(self.sums, best, -1)
+        right_before = np.take_along_axis(self.sums, best[tree._parent], -1)
+        saved = (right - right_before).mean((1, 2))
+        return sum_children(tree, saved + ties * LOSS_TIE * self.weight)
+
+    def squared_savings(self) -> Annotated[Host, "nodes"]:
+        """The fall in squared error by each split, classes counting as indicator vectors."""
+        move, weight, residual = self._moves(), self.weight[:, None, None], self.sums
+        if self.tree._classes is not None:
+            residual = residual - weight * self.tree.value
+        return sum_children(self.tree, (move * (weight * move + 2 * residual)).sum(-1).mean(-1))
+
+    def _moves(self) -> Annotated[Host, "nodes outputs classes"]:
+        return self.tree.value - self.tree.value[self.tree._parent]
+
+
+def whole_and_blended(tree: Tree, sample: Sample) -> tuple[Parts, Annotated[Host, "some"]]:
+    """Where the rows that stay whole end, and which rows are parted by a missing value."""
+    node = apply(tree, sample.matrix, n_jobs=1)
+    blends = tree._missing_branch[node] == BLEND
+    whole = np.flatnonzero(~blends)
+    return (whole, node[whole], np.ones(len(whole))), np.flatnonzero(blends)
+
+
+def advance(tree: Tree, parts: Parts, branch: Annotated[Host, "parts"]) -> Parts:
+    """Move parts one level down: to their branch, to every branch, or nowhere."""
+    row, node, weight = parts
+    blends = branch == BLEND
+    fan = np.where(blends, tree._n_children[node], branch >= 0)
+    child = tree._children[ranges(tree._child_start[node] + np.maximum(branch, 0), fan)]
+    share = np.where(blends.repeat(fan), shares(tree)[child], 1.0)
+    return row.repeat(fan), child, weight.repeat(fan) * share
+
+
+def visits(tree: Tree, matrix: Host, rows: Annotated[Host, "some"]) -> Iterator[Parts]:
+    """Every node that these rows pass through, in blocks of whole rows and of bounded size."""
+    limit = max(VISIT_CELLS // tree.value[0].size, tree.node_count)
+    size = limit // tree.node_count
+    while len(rows):
+        block = _visits_within(tree, matrix, rows[:size], limit)
+        if block is None:
+            size //= 2
+            continue
+        yield block
+        rows = rows[size:]
+        size = max(1, size * limit // (2 * len(block[0])))
+
+
+def _visits_within(tree: Tree, matrix: Host, rows: Host, limit: int) -> Parts | None:
+    levels, count = [(rows, np.zeros(len(rows), np.intp), np.ones(len(rows)))], len(rows)
+    while len(levels[-1][0]):
+        inner = ~tree._is_leaf[levels[-1][1]]
+        row, node, weight = (array[inner] for array in levels[-1])
+        branch = branches(tree, node, matrix[row, tree.feature[node]])
+        count += (branch >= 0).sum() + tree._n_children[node[branch == BLEND]].sum()
+        if count > limit:
+            return None
+        levels.append(advance(tree, (row, node, weight), branch))
+    row, node, weight = map(np.concatenate, zip(*levels, strict=True))
+    return row, node, weight

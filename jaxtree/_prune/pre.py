@@ -1,0 +1,65 @@
+"""Pre-pruning: a split is made only if it helps on a validation set."""
+
+from typing import Annotated
+
+import numpy as np
+
+from jaxtree._data.dataset import Dataset
+from jaxtree._predict.route import Parts, branches, shares
+from jaxtree._prune.held_out import Sample, Tally, advance
+from jaxtree._ragged import starts
+from jaxtree._tree import BLEND, STOP, Tree
+from jaxtree._typing import Host
+
+
+class ValidationGate:
+    """Follows the validation rows down one growing tree, and judges the splits proposed for it."""
+
+    def __init__(self, validation: Dataset) -> None:
+        self._sample = Sample.of(validation)
+        count = len(self._sample.y)
+        # The parts of rows in the nodes that have not been proposed yet, by the grower's numbers.
+        self._waiting: Parts = (np.arange(count), np.zeros(count, np.intp), np.ones(count))
+
+    def admit(
+        self, step: Tree, nodes: Annotated[Host, "splits"], first_child: int
+    ) -> Annotated[Host, "splits"]:
+        """Which of the proposed splits strictly lower the validation error.
+
+        Node 0 of `step` is a dummy, the next are the grower's `nodes` with their splits, and the
+        rest their children. The grower numbers the children of the admitted splits from
+        `first_child`, in the same order.
+        """
+        parts = row, node, _ = self._take(nodes, first_child)
+        branch = branches(step, node, self._sample.matrix[row, step.feature[node]])
+        admitted = self._tally(step, parts, branch).error_savings(ties=-1) > 0
+        admitted[0] = False
+
+        branch[~admitted[node]] = STOP
+        row, child, weight = advance(step, parts, branch)
+        born = admitted[step._parent] & step._is_leaf
+        arrived = row, first_child + starts(born)[child], weight
+        row, node, weight = map(np.concatenate, zip(self._waiting, arrived, strict=True))
+        self._waiting = row, node, weight
+        return admitted[1 : len(nodes) + 1]
+
+    def _take(self, nodes: Annotated[Host, "splits"], node_count: int) -> Parts:
+        """Remove the parts that wait in these nodes, and give them the step's numbers."""
+        in_step = np.zeros(node_count, np.intp)
+        in_step[nodes] = np.arange(1, len(nodes) + 1)
+        row, node, weight = self._waiting
+        taken = in_step[node] > 0
+        self._waiting = row[~taken], node[~taken], weight[~taken]
+        return row[taken], in_step[node[taken]], weight[taken]
+
+    def _tally(self, step: Tree, parts: Parts, branch: Annotated[Host, "parts"]) -> Tally:
+        """The rows in each would-be child. Those that blend are shared out as sums, not singly."""
+        row, node, weight = parts
+        blends, tally = branch == BLEND, Tally(step)
+        tally.add(self._sample, advance(step, parts, np.where(blends, STOP, branch)))
+        tally.add(self._sample, (row[blends], node[blends], weight[blends]))
+        children = step._levels[2]
+        parent, share = step._parent[children], shares(step)[children]
+        tally.weight[children] += share * tally.weight[parent]
+        tally.sums[children] += share[:, None, None] * tally.sums[parent]
+        return tally
