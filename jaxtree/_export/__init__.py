@@ -1,0 +1,1 @@
+"""A fitted tree as rules, text, pictures, SQL and a scikit-learn model."""

@@ -1,0 +1,206 @@
+"""The tree drawn with matplotlib. All lengths are points, and y grows downwards."""
+
+from typing import Any, NamedTuple
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.font_manager import FontProperties
+from matplotlib.patches import FancyBboxPatch, PathPatch, Rectangle
+from matplotlib.path import Path
+from matplotlib.textpath import text_to_path
+
+from jaxtree._export import style, words
+from jaxtree._export.cards import Card, cards, clip, readable_depth
+from jaxtree._export.layout import centres
+from jaxtree._tree import Tree
+
+# The proportions of the picture, chosen by eye.
+FONT, LINE, PAD, BAR = 9.0, 12.0, 5.0, 7.0
+NARROWEST_BOX, GAP, BEND, STEM, MARGIN = 58.0, 9.0, 28.0, 7.0, 8.0
+INK, FAINT_INK, BORDER, LEAF_FILL = "#1d2329", "#535c66", "#8b939c", "#f3f5f7"
+# Hinting makes drawn text up to this much wider than its outline.
+TEXT_SLACK = 1.06
+# A new figure's longer side, in inches: at 300 dpi, 60,000 pixels.
+LARGEST_FIGURE = 200
+# Characters of a regression bar's caption and the like wrap no sooner than this many points.
+NARROWEST_FOOTER = 320.0
+
+
+class Box(NamedTuple):
+    """`x` is the centre. The edge's label takes the space from `label_top` to `top`."""
+
+    x: float
+    label_top: float
+    top: float
+    width: float
+    height: float
+
+
+class Key(NamedTuple):
+    """An item under the tree: a class with its colour, or a remark."""
+
+    text: str
+    colour: str | None = None
+
+
+def plot(tree: Tree, ax: Axes | None, max_depth: int | None) -> Axes:
+    depth = readable_depth(tree) if max_depth is None else max_depth
+    shown = cards(tree, depth)
+    boxes, bars = _boxes(shown), _Bars(tree, shown)
+    left = min(
+        box.x - max(box.width, _width(c.label)) / 2 for box, c in zip(boxes, shown, strict=True)
+    )
+    right = max(
+        box.x + max(box.width, _width(c.label)) / 2 for box, c in zip(boxes, shown, strict=True)
+    )
+    top = max(box.top + box.height for box in boxes) + LINE
+
+    keys = bars.keys()
+    if depth < tree.max_depth:
+        keys.append(
+            Key(f"Cut at depth {depth} of {tree.max_depth}; {tree.n_leaves:,} leaves in all.")
+        )
+    places, width, height = _flow(keys, max(right - left, NARROWEST_FOOTER))
+    middle, half = (left + right) / 2, max(right - left, width) / 2
+    canvas = _Canvas(ax, middle - half, middle + half, top + height)
+
+    for card, box in zip(shown, boxes, strict=True):
+        if card.parent >= 0:
+            canvas.edge(boxes[card.parent], box, card.label, style.edge_width(tree, card.n_rows))
+        canvas.card(card, box, [] if card.node is None else bars.segments(card.node))
+    for key, (x, y) in zip(keys, places, strict=True):
+        canvas.key(key, middle - width / 2 + x, top + y)
+    return canvas.ax
+
+
+def _width(text: str, weight: Any = "normal") -> float:
+    font = FontProperties(size=FONT, weight=weight)
+    measure = text_to_path.get_text_width_height_descent
+    return TEXT_SLACK * max(measure(line, font, ismath=False)[0] for line in text.split("\n"))
+
+
+def _height(text: str) -> float:
+    return LINE * (text.count("\n") + 1) if text else 0.0
+
+
+def _boxes(shown: list[Card]) -> list[Box]:
+    """Each level has a band for the bends of its edges, one for their labels, and one for boxes."""
+    widths = [
+        max(NARROWEST_BOX, _width(card.title, "bold"), _width(card.details)) + 2 * PAD
+        for card in shown
+    ]
+    heights = [_height(card.title) + _height(card.details) + BAR + 2.5 * PAD for card in shown]
+    slots = [max(width, _width(card.label)) for width, card in zip(widths, shown, strict=True)]
+    xs = centres([card.parent for card in shown], slots, GAP)
+
+    depth = np.array([card.depth for card in shown])
+    label_band, box_band = np.zeros((2, depth.max() + 1))
+    np.maximum.at(label_band, depth, [_height(card.label) for card in shown])
+    np.maximum.at(box_band, depth, heights)
+    label_band[1:] += STEM
+    label_tops = np.concatenate([[0], np.cumsum(label_band + box_band + BEND)])[depth]
+    tops = label_tops + label_band[depth]
+    return [Box(*fields) for fields in zip(xs, label_tops, tops, widths, heights, strict=True)]
+
+
+def _flow(keys: list[Key], room: float) -> tuple[list[tuple[float, float]], float, float]:
+    """Set the keys in lines like words; returns their places, and the width and height taken."""
+    places, x, y, width, bottom = [], 0.0, 0.0, 0.0, 0.0
+    for key in keys:
+        size = _width(key.text) + (LINE if key.colour else 0)
+        if x and x + size > room:
+            x, y = 0.0, bottom
+        places.append((x, y))
+        width, bottom = max(width, x + size), max(bottom, y + _height(key.text))
+        x += size + LINE
+    return places, width, bottom
+
+
+class _Bars:
+    """A node's bar: its class shares, or its mean between the least and the greatest shown."""
+
+    def __init__(self, tree: Tree, shown: list[Card]) -> None:
+        self.tree, self.colours = tree, style.class_colours(tree)
+        means = tree.value[[card.node for card in shown if card.node is not None], 0, 0]
+        self.least, self.greatest = float(means.min()), float(means.max())
+
+    def segments(self, node: int) -> list[tuple[float, str]]:
+        value = self.tree.value[node, 0].tolist()
+        if self.tree._classes is not None:
+            return [(value[k], colour) for k, colour in self.colours.items() if value[k]]
+        # In halves, since the range of two floats can overflow.
+        span = self.greatest / 2 - self.least / 2
+        return [((value[0] / 2 - self.least / 2) / span if span else 1.0, style.PALETTE[0])]
+
+    def keys(self) -> list[Key]:
+        if self.tree._classes is None:
+            ends = (words.mean(x, style.PICTURE_DIGITS) for x in (self.least, self.greatest))
+            return [Key("mean, from {} (empty) to {} (full)".format(*ends), style.PALETTE[0])]
+        labels = self.tree._classes[0]
+        keys = [Key(clip(words.name(labels[k])), colour) for k, colour in self.colours.items()]
+        if others := len(labels) - len(keys):
+            keys.append(
+                Key(words.count(others, "other class", "other classes"), style.OTHER_CLASSES)
+            )
+        return keys
+
+
+class _Canvas:
+    """Axes on which one unit is one point of the picture, with text and lines scaled to match."""
+
+    def __init__(self, ax: Axes | None, left: float, right: float, bottom: float) -> None:
+        size = np.array([right - left, bottom]) + 2 * MARGIN
+        if ax is None:
+            inches = size * min(1 / 72, LARGEST_FIGURE / size.max())
+            ax = plt.figure(figsize=tuple(inches)).add_axes((0, 0, 1, 1))
+        ax.set(xlim=(left - MARGIN, right + MARGIN), ylim=(bottom + MARGIN, -MARGIN), aspect=1)
+        ax.set_axis_off()
+        room = ax.get_window_extent().size * 72 / ax.figure.dpi
+        self.ax, self.scale = ax, float((room / size).min())
+
+    def edge(self, parent: Box, child: Box, label: str, width: float) -> None:
+        start, end = child.label_top - BEND, child.label_top
+        points = [
+            *((parent.x, parent.top + parent.height), (parent.x, start)),
+            *((parent.x, start + BEND * 0.7), (child.x, start + BEND * 0.2), (child.x, end - 2)),
+            *((child.x, end + _height(label) + 1 if label else end - 2), (child.x, child.top)),
+        ]
+        codes = [Path.MOVETO, Path.LINETO, *[Path.CURVE4] * 3, Path.MOVETO, Path.LINETO]
+        path, width = Path(points, codes), width * self.scale
+        self.ax.add_artist(PathPatch(path, fill=False, color=style.EDGE, linewidth=width))
+        self.text(label, child.x, end)
+
+    def card(self, card: Card, box: Box, segments: list[tuple[float, str]]) -> None:
+        left = box.x - box.width / 2
+        frame = FancyBboxPatch(
+            (left, box.top), box.width, box.height, "round,pad=0,rounding_size=4"
+        )
+        frame.set(facecolor=LEAF_FILL if card.is_leaf else "white", edgecolor=BORDER, zorder=2)
+        frame.set(linewidth=0.8 * self.scale, linestyle="--" if card.is_cut else "-")
+        self.ax.add_artist(frame)
+        self.text(card.title, box.x, box.top + PAD, weight="bold")
+        self.text(card.details, box.x, box.top + PAD + _height(card.title), color=FAINT_INK)
+
+        x, y, length = left + PAD, box.top + box.height - PAD - BAR, box.width - 2 * PAD
+        if segments:
+            self.block(x, y, length, style.OTHER_CLASSES)
+        for share, colour in segments:
+            self.block(x, y, share * length, colour)
+            x += share * length
+
+    def key(self, key: Key, x: float, y: float) -> None:
+        if key.colour:
+            self.block(x, y + (LINE - BAR) / 2, BAR, key.colour)
+        self.text(key.text, x + (LINE if key.colour else 0), y, ha="left", color=FAINT_INK)
+
+    def block(self, x: float, y: float, length: float, colour: str) -> None:
+        self.ax.add_artist(Rectangle((x, y), length, BAR, color=colour, linewidth=0, zorder=3))
+
+    def text(self, text: str, x: float, top: float, **look: Any) -> None:
+        if text:
+            look = {"ha": "center", "color": INK, "fontsize": FONT * self.scale, **look}
+            # A dollar sign in a name is no formula.
+            literal = {"parse_math": False, "usetex": False}
+            y = top + _height(text) / 2
+            self.ax.text(x, y, text, va="center", zorder=4, **literal, **look)
