@@ -1,0 +1,199 @@
+"""One column of an array, in one of two forms: ordered numbers, or codes with their labels."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from numbers import Real
+from typing import Annotated, Any
+
+import jax
+import numpy as np
+
+from jaxtree._schema import Kind
+from jaxtree._typing import Array, Host
+
+MICROSECOND = np.timedelta64(1, "us")
+# In order of precedence: a bool is also a Real, and a datetime also a date.
+KINDS: dict[Kind, Any] = {
+    "category": str,
+    "boolean": bool | np.bool_,
+    "duration": timedelta | np.timedelta64,
+    "number": Real | Decimal,
+    "datetime": datetime | np.datetime64,
+    "date": date,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    """Values of any numeric dtype, encoded as `_schema` says."""
+
+    values: Annotated[Array, "rows"]
+    kind: Kind = "number"
+    time_zone: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Row i holds `labels[codes[i]]`. Labels are plain Python values; they may repeat."""
+
+    codes: Annotated[Array, "rows"]
+    # Each occurs in some row. None is missing.
+    labels: list[Any]
+
+
+def array_cells(values: Annotated[Host, "rows"], name: str) -> Numbers | Labels:
+    """The column in the form that its type suggests. `name` is how errors refer to it."""
+    match values.dtype.kind:
+        case "b":
+            return Numbers(values, "boolean")
+        case "i" | "u" | "f":
+            return Numbers(values)
+        case "m":
+            return Numbers(_microseconds(values), "duration")
+        case "M":
+            whole_days = np.datetime_data(values.dtype)[0] in ("Y", "M", "W", "D")
+            return Numbers(_microseconds(values), "date" if whole_days else "datetime")
+        case "c":
+            raise ValueError(f"Complex data not supported, and {name} is complex.")
+    return _object_cells(values.astype(object, copy=False), name)
+
+
+def array_labels(values: Annotated[Array, "rows"], name: str) -> Labels:
+    """The column as categories, whatever it holds. Codes stay on the device that it is on."""
+    if values.dtype.kind in "OSTU":
+        values = values.astype(object, copy=False)
+        _kinds(values, name)
+        return _hashed(values)
+    xp = values.__array_namespace__()
+    distinct = xp.unique(values)
+    return Labels(xp.searchsorted(distinct, values), plain_labels(jax.device_get(distinct)))
+
+
+def as_numbers(cells: Numbers | Labels, name: str) -> Numbers:
+    """Categories that are themselves numbers, dates or durations, as ordered values."""
+    if isinstance(cells, Numbers):
+        return cells
+    known = [label for label in cells.labels if label is not None]
+    for label in known:
+        if isinstance(label, str):
+            raise ValueError(
+                f"Expected numbers in {name}, but found the text {label!r}. Convert it to "
+                "numbers or, if it is a column of categories, fit with it in categorical_features."
+            )
+    kinds = _kinds(known, name)
+    if kinds <= {"number", "boolean"}:
+        values = np.array(cells.labels, np.float64)
+        return Numbers(values[cells.codes], "boolean" if kinds == {"boolean"} else "number")
+    if kinds == {"duration"}:
+        return Numbers(_microseconds(np.array(cells.labels, "m8[us]"))[cells.codes], "duration")
+    if not kinds <= {"date", "datetime"}:
+        raise _mixture(known, name)
+    zones = {getattr(label, "tzinfo", None) for label in known}
+    if None in zones and len(zones) > 1:
+        raise TypeError(f"Only some times in {name} have a time zone; give one to all or none.")
+    moments = cells.labels
+    if None not in zones:
+        moments = [moment and moment.astimezone(UTC).replace(tzinfo=None) for moment in moments]
+    return Numbers(
+        _microseconds(np.array(moments, "M8[us]"))[cells.codes],
+        "date" if kinds == {"date"} else "datetime",
+        None if None in zones else "UTC",
+    )
+
+
+def plain_labels(values: Iterable[Any]) -> list[Any]:
+    """The values as built-in types, the same whichever library held them; None where missing."""
+    return [value if type(value) is str else _plain(value) for value in values]
+
+
+def sorted_labels(labels: Iterable[Any]) -> list[Any]:
+    """The distinct labels that are not missing, by kind and then by value."""
+    distinct = set(labels) - {None}
+    kind = {cls: str(_kind(cls)) for cls in set(map(type, distinct))}
+    if len(kind) == 1:
+        return sorted(distinct)
+    return sorted(
+        distinct, key=lambda label: (kind[type(label)].replace("boolean", "number"), label)
+    )
+
+
+def _plain(value: Any) -> Any:
+    if value is None or _is_pandas_null(type(value)) or value != value:
+        return None
+    match _kind(type(value)):
+        case "boolean":
+            return bool(value)
+        case "number":
+            # Whole numbers turn into floats in a column that has missing values.
+            return int(value) if abs(value) != np.inf and value == int(value) else float(value)
+        case "duration":
+            return np.timedelta64(value, "us").item()
+        case "datetime" if isinstance(value, datetime):
+            return datetime.combine(value.date(), value.timetz())
+        case "datetime":
+            return value.astype("M8[us]").item()
+        case "date":
+            return value
+    # Text, and the intervals, periods and the like that a categorical dtype can hold.
+    return value.decode() if isinstance(value, bytes) else str(value)
+
+
+def _object_cells(values: Annotated[Host, "rows"], name: str) -> Numbers | Labels:
+    types = set(map(type, values))
+    if types <= {int, float, type(None)}:
+        return Numbers(values.astype(np.float64))
+    _kinds(values, name)
+    cells = _hashed(values)
+    known = [label for label in cells.labels if label is not None]
+    kinds = _kinds(known, name)
+    if "category" not in kinds:
+        return as_numbers(cells, name)
+    if len(kinds) > 1:
+        raise _mixture(known, name)
+    return cells
+
+
+def _hashed(values: Annotated[Host, "rows"]) -> Labels:
+    """Factorise objects; both passes over the rows run in C."""
+    code = {value: i for i, value in enumerate(dict.fromkeys(values))}
+    codes = np.fromiter(map(code.__getitem__, values), np.intp, len(values))
+    return Labels(codes, plain_labels(code))
+
+
+def _kind(cls: type) -> Kind | None:
+    return next((kind for kind, types in KINDS.items() if issubclass(cls, types)), None)
+
+
+def _kinds(values: Iterable[Any], name: str) -> set[Kind]:
+    """The kinds of value present; an object that is of none is an error."""
+    kinds: set[Kind] = set()
+    for cls in set(map(type, values)) - {type(None)}:
+        if kind := "category" if issubclass(cls, bytes) else _kind(cls):
+            kinds.add(kind)
+        elif not _is_pandas_null(cls):
+            raise TypeError(
+                f"Found a {cls.__name__} in {name}. Each cell of the argument must be a string, "
+                "a number, a boolean, a date or a duration: convert the column, or drop it."
+            )
+    return kinds
+
+
+def _is_pandas_null(cls: type) -> bool:
+    """Goes by name, since pandas need not be installed."""
+    return cls.__name__ in ("NAType", "NaTType")
+
+
+def _mixture(labels: list[Any], name: str) -> TypeError:
+    examples = {_kind(type(label)): repr(label) for label in reversed(labels)}
+    return TypeError(
+        f"Found values of different kinds in {name}, such as {' and '.join(examples.values())}. "
+        "Convert them all to numbers, or all to text."
+    )
+
+
+def _microseconds(times: Annotated[Host, "rows"]) -> Annotated[Host, "rows"]:
+    """Whole and fractional parts go separately, so that the input's unit changes nothing."""
+    whole = times.astype(f"{times.dtype.kind}8[us]")
+    return whole.view(np.int64) + (times - whole) / MICROSECOND

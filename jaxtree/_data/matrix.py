@@ -1,0 +1,64 @@
+"""Numbers of any dtype as one float matrix that loses nothing."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxtree._typing import Array, Host
+
+FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+# Cells handled at a time: as float64 they fill half of a typical L2 cache.
+BLOCK_CELLS = 2**16
+# However wide the table, a block keeps enough rows to outweigh the cost of a NumPy call.
+MIN_BLOCK_ROWS = 1024
+# float32 holds every integer up to this size.
+FLOAT32_WHOLE = 2**24
+
+
+def float_matrix(array: Annotated[Array, "rows features"]) -> Annotated[Array, "rows features"]:
+    """The array itself if it is contiguous float32 or float64; a JAX array stays where it is."""
+    if isinstance(array, np.ndarray):
+        if array.dtype not in FLOATS:
+            return array.astype(narrowest_float([array]), order="C")
+        return array if array.flags.forc else np.ascontiguousarray(array)
+    if array.dtype in FLOATS:
+        return array
+    with jax.enable_x64(True):
+        narrow = array.dtype.itemsize <= 2 or jax.device_get(_small_integers(array))
+        return array.astype(np.float32 if narrow else np.float64)
+
+
+def stack_columns(columns: Sequence[Annotated[Host, "rows"]]) -> Annotated[Host, "rows features"]:
+    """Filled by blocks of rows, since whole columns would pass over all the memory once each."""
+    matrix = np.empty((len(columns[0]), len(columns)), narrowest_float(columns))
+    step = max(BLOCK_CELLS // len(columns), MIN_BLOCK_ROWS)
+    for start in range(0, len(matrix), step):
+        block = matrix[start : start + step]
+        for feature, column in enumerate(columns):
+            block[:, feature] = column[start : start + step]
+    return matrix
+
+
+def narrowest_float(arrays: Sequence[Host]) -> Any:
+    """float32 if it holds every value exactly, else float64."""
+    return np.float32 if all(map(_fits_float32, arrays)) else np.float64
+
+
+def _fits_float32(array: Host) -> bool:
+    if np.can_cast(array.dtype, np.float32) or not array.size:
+        return True
+    if array.dtype.kind in "iu":
+        return array.min() >= -FLOAT32_WHOLE and array.max() <= FLOAT32_WHOLE
+    blocks = (array[start : start + BLOCK_CELLS] for start in range(0, len(array), BLOCK_CELLS))
+    with np.errstate(over="ignore", under="ignore"):
+        return all(
+            ((block.astype(np.float32) == block) | np.isnan(block)).all() for block in blocks
+        )
+
+
+@jax.jit
+def _small_integers(array: Array) -> Array:
+    return jnp.abs(array.astype(np.float64)).max() <= FLOAT32_WHOLE

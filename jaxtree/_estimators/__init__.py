@@ -1,0 +1,1 @@
+"""The scikit-learn surface: parameters, their validation, and the four presets."""

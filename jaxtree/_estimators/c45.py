@@ -1,0 +1,56 @@
+"""Quinlan's C4.5, as Weka's J48 grows it."""
+
+from typing import Any, ClassVar
+
+from jaxtree._data.dataset import Dataset
+from jaxtree._estimators import parameters
+from jaxtree._estimators.cautions import warn_of_hidden_variation
+from jaxtree._estimators.classifier import TreeClassifier, require_one_output
+from jaxtree._grow.options import Options
+
+
+class C45Classifier(TreeClassifier):
+    """C4.5: gain ratio, one branch per category, and rows with a missing value sent down all.
+
+    `min_samples_leaf` is J48's -M, the weight that two branches of a split must each have;
+    `confidence` is its -C, `subtree_raising=False` its -S and `pruning=None` its -U.
+    docs/api.md describes the other parameters.
+
+    >>> model = C45Classifier().fit([["sun"]] * 6 + [["rain"]] * 2, ["go"] * 6 + ["stay"] * 2)
+    >>> model.predict_proba([[None]]).tolist()
+    [[0.75, 0.25]]
+    """
+
+    _parameter_constraints: ClassVar = {**parameters.CLASSIFIER, "subtree_raising": ["boolean"]}
+
+    def __init__(
+        self,
+        *,
+        subtree_raising: bool = True,
+        max_depth: int | None = None,
+        min_samples_leaf: float = 2,
+        class_weight: Any = None,
+        random_state: Any = None,
+        ccp_alpha: float = 0.0,
+        ccp_cost: str = "impurity",
+        pruning: str | None = "pessimistic",
+        validation_fraction: float = 0.2,
+        cv: Any = 5,
+        scoring: Any = None,
+        confidence: float = 0.25,
+        categorical_features: Any = "from_dtype",
+        device: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+    def _options(self, data: Dataset) -> Options:
+        require_one_output(data, "C45Classifier")
+        warn_of_hidden_variation(data)
+        return Options(
+            criterion="c45",
+            multiway=True,
+            max_depth=self.max_depth,
+            min_samples_leaf=parameters.count_rows(self.min_samples_leaf, len(data.y)),
+        )
