@@ -45,7 +45,7 @@ class Tally:
         self.tree = tree
         self.weight = np.zeros(tree.node_count)
         # Class weights, or the weighted sum of the targets' distances from the node's value.
-        self.sums = np.zeros(tree.value.shape)
+        self.sums: Host = np.zeros(tree.value.shape)
 
     def add(self, sample: Sample, parts: Parts) -> None:
         """Count these parts of rows in their nodes."""
@@ -127,7 +127,8 @@ def visits(tree: Tree, matrix: Host, rows: Annotated[Host, "some"]) -> Iterator[
 
 
 def _visits_within(tree: Tree, matrix: Host, rows: Host, limit: int) -> Parts | None:
-    levels, count = [(rows, np.zeros(len(rows), np.intp), np.ones(len(rows)))], len(rows)
+    count = len(rows)
+    levels: list[Parts] = [(rows, np.zeros(count, np.intp), np.ones(count))]
     while len(levels[-1][0]):
         inner = ~tree._is_leaf[levels[-1][1]]
         row, node, weight = (array[inner] for array in levels[-1])

@@ -26,8 +26,8 @@ class PruningPath:
         if ax is None:
             try:
                 from matplotlib import pyplot
-            except ImportError as error:
-                raise ImportError("Plots need matplotlib: install the extra `plot`.") from error
+            except ImportError as cause:
+                raise ImportError("Plots need matplotlib: install the extra `plot`.") from cause
             ax = pyplot.subplots(layout="constrained")[1]
         ax.set(xscale="log", xlabel="leaves")
         if self.cv_score is None or self.cv_std_error is None:
