@@ -23,7 +23,7 @@ INK, FAINT_INK, BORDER, LEAF_FILL = "#1d2329", "#535c66", "#8b939c", "#f3f5f7"
 TEXT_SLACK = 1.06
 # A new figure's longer side, in inches: at 300 dpi, 60,000 pixels.
 LARGEST_FIGURE = 200
-# Characters of a regression bar's caption and the like wrap no sooner than this many points.
+# Under a small tree, the legend still gets room for a few classes on a line.
 NARROWEST_FOOTER = 320.0
 
 
@@ -35,6 +35,8 @@ class Box(NamedTuple):
     top: float
     width: float
     height: float
+    # The width of the box or of its label, whichever is greater.
+    slot: float
 
 
 class Key(NamedTuple):
@@ -48,12 +50,8 @@ def plot(tree: Tree, ax: Axes | None, max_depth: int | None) -> Axes:
     depth = readable_depth(tree) if max_depth is None else max_depth
     shown = cards(tree, depth)
     boxes, bars = _boxes(shown), _Bars(tree, shown)
-    left = min(
-        box.x - max(box.width, _width(c.label)) / 2 for box, c in zip(boxes, shown, strict=True)
-    )
-    right = max(
-        box.x + max(box.width, _width(c.label)) / 2 for box, c in zip(boxes, shown, strict=True)
-    )
+    left = min(box.x - box.slot / 2 for box in boxes)
+    right = max(box.x + box.slot / 2 for box in boxes)
     top = max(box.top + box.height for box in boxes) + LINE
 
     keys = bars.keys()
@@ -101,7 +99,9 @@ def _boxes(shown: list[Card]) -> list[Box]:
     label_band[1:] += STEM
     label_tops = np.concatenate([[0], np.cumsum(label_band + box_band + BEND)])[depth]
     tops = label_tops + label_band[depth]
-    return [Box(*fields) for fields in zip(xs, label_tops, tops, widths, heights, strict=True)]
+    return [
+        Box(*fields) for fields in zip(xs, label_tops, tops, widths, heights, slots, strict=True)
+    ]
 
 
 def _flow(keys: list[Key], room: float) -> tuple[list[tuple[float, float]], float, float]:
@@ -156,7 +156,7 @@ class _Canvas:
             ax = plt.figure(figsize=tuple(inches)).add_axes((0, 0, 1, 1))
         ax.set(xlim=(left - MARGIN, right + MARGIN), ylim=(bottom + MARGIN, -MARGIN), aspect=1)
         ax.set_axis_off()
-        room = ax.get_window_extent().size * 72 / ax.figure.dpi
+        room = np.array(ax.get_window_extent().size) * 72 / ax.figure.dpi
         self.ax, self.scale = ax, float((room / size).min())
 
     def edge(self, parent: Box, child: Box, label: str, width: float) -> None:
@@ -200,7 +200,6 @@ class _Canvas:
     def text(self, text: str, x: float, top: float, **look: Any) -> None:
         if text:
             look = {"ha": "center", "color": INK, "fontsize": FONT * self.scale, **look}
-            # A dollar sign in a name is no formula.
-            literal = {"parse_math": False, "usetex": False}
             y = top + _height(text) / 2
-            self.ax.text(x, y, text, va="center", zorder=4, **literal, **look)
+            # A dollar sign in a name is no formula.
+            self.ax.text(x, y, text, va="center", zorder=4, parse_math=False, usetex=False, **look)

@@ -29,7 +29,7 @@ def to_sklearn(tree: Tree, parameters: dict[str, Any]) -> Any:
         threshold[splits] = _float32_thresholds(tree, feature, threshold[splits])
 
     model = _fitted_stump(tree)
-    state = model.tree_.__getstate__()
+    constructor, shape, state = model.tree_.__reduce__()
     nodes = np.zeros(tree.node_count, state["nodes"].dtype)
     nodes[tree._is_leaf] = state["nodes"][0]
     nodes["left_child"], nodes["right_child"] = tree.children_left, tree.children_right
@@ -37,6 +37,8 @@ def to_sklearn(tree: Tree, parameters: dict[str, Any]) -> Any:
     for field in ("feature", "impurity", "n_node_samples", "weighted_n_node_samples"):
         nodes[field] = getattr(tree, field)
     state.update(max_depth=tree.max_depth, node_count=tree.node_count, nodes=nodes)
+    # Only an empty tree allocates room for the state that it is given.
+    model.tree_ = constructor(*shape)
     model.tree_.__setstate__({**state, "values": np.ascontiguousarray(tree.value, np.float64)})
 
     if tree._classes is not None:
