@@ -8,10 +8,10 @@ import numpy as np
 from jaxtree._export import style, words
 from jaxtree._export.conditions import Condition
 from jaxtree._export.outline import Entry, outline, training_rows
-from jaxtree._tree import Tree
+from jaxtree._tree import BLEND, Tree
 
 # The default cut: this many boxes side by side, and this many levels, stay legible on a page.
-READABLE_WIDTH, READABLE_DEPTH = 16, 6
+READABLE_WIDTH, READABLE_DEPTH = 12, 6
 # A split with more branches shows its largest, and one box for the others.
 MAX_BRANCHES = 12
 # Beyond this many boxes, drawing takes tens of seconds and no screen shows the result.
@@ -76,6 +76,19 @@ def cards(tree: Tree, max_depth: int) -> list[Card]:
                 "Lower max_depth, or use to_text() or to_dot()."
             )
     return shown + others
+
+
+def remarks(tree: Tree, shown: list[Card], depth: int) -> list[str]:
+    """What the boxes and edges leave unsaid."""
+    nodes = [card.node for card in shown if card.node is not None and not card.is_cut]
+    said = []
+    if (tree._missing_branch[nodes] == BLEND).any():
+        said.append("A missing value follows every edge.")
+    if tree._multiway and np.isnan(tree.threshold[nodes]).any():
+        said.append("A value on no edge stops at its split.")
+    if depth < tree.max_depth:
+        said.append(f"Cut at depth {depth} of {tree.max_depth}; {tree.n_leaves:,} leaves in all.")
+    return said
 
 
 def _card(tree: Tree, entry: Entry, parent: int) -> Card:

@@ -105,8 +105,8 @@ class DuckDB(Dialect):
 
 class SQLite(Dialect):
     title = "SQLite"
-    # Up to version 3.45 the parser's stack holds 100 symbols. Measured on 3.40, this leaves
-    # room for the longest condition and for a subquery around the expression.
+    # Up to version 3.45 the parser's stack holds 100 symbols. Measured on 3.40 in a plain
+    # SELECT: 12 levels with conditions on timestamps, the longest, and 14 with others.
     max_nesting = 12
     # Its number parser can round twice, which only matters this close, in units of the last
     # place, to the middle between two floats.

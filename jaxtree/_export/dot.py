@@ -22,7 +22,9 @@ def to_dot(tree: Tree, max_depth: int | None) -> str:
         lines.append(f"  {name} [{_box(tree, entry, colours)}];")
         if (condition := entry.condition) is not None:
             parent = entry.node if entry.stop else tree._parent[entry.node]
-            label = _quote(condition.phrase(words.name(condition.column.name), style.LIST_LIMIT))
+            phrase = condition.phrase(words.name(condition.column.name), style.LIST_LIMIT)
+            # The spaces keep the label clear of a wide edge.
+            label = _quote(f"  {phrase}  ")
             width = style.edge_width(tree, 0 if entry.stop else tree.n_node_samples[entry.node])
             lines.append(f"  {parent} -> {name} [label={label}, penwidth={width:.1f}];")
     return "\n".join([*lines, "}\n"])

@@ -11,7 +11,7 @@ from matplotlib.path import Path
 from matplotlib.textpath import text_to_path
 
 from jaxtree._export import style, words
-from jaxtree._export.cards import Card, cards, clip, readable_depth
+from jaxtree._export.cards import Card, cards, clip, readable_depth, remarks
 from jaxtree._export.layout import centres
 from jaxtree._tree import Tree
 
@@ -54,11 +54,7 @@ def plot(tree: Tree, ax: Axes | None, max_depth: int | None) -> Axes:
     right = max(box.x + box.slot / 2 for box in boxes)
     top = max(box.top + box.height for box in boxes) + LINE
 
-    keys = bars.keys()
-    if depth < tree.max_depth:
-        keys.append(
-            Key(f"Cut at depth {depth} of {tree.max_depth}; {tree.n_leaves:,} leaves in all.")
-        )
+    keys = [*bars.keys(), *map(Key, remarks(tree, shown, depth))]
     places, width, height = _flow(keys, max(right - left, NARROWEST_FOOTER))
     middle, half = (left + right) / 2, max(right - left, width) / 2
     canvas = _Canvas(ax, middle - half, middle + half, top + height)

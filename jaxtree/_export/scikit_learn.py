@@ -111,7 +111,9 @@ def _float32_thresholds(
         )
 
     # A row at the threshold must still go left once rounded up, unless that is the next value.
-    between_neighbours = halfway & (step * 100 < spacing) & (not tree._c45)
+    # A short threshold lies near halfway by chance, so it has to lie there exactly.
+    is_long = step * GAP_IN_STEPS <= spacing
+    between_neighbours = (halfway & is_long & (not tree._c45)) | (error == spacing / 2)
     adjusted = thresholds.copy()
     adjusted[finite] = np.where(between_neighbours, t, np.maximum(t, rounded))
     return adjusted

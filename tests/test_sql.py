@@ -1,0 +1,191 @@
+"""The SQL expression, run in SQLite, DuckDB and PostgreSQL."""
+
+import sqlite3
+from datetime import date, timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from jaxtree import DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+from tests.databases import connect
+from tests.export_tables import (
+    AWKWARD,
+    ESTIMATORS,
+    HARD_PAIRS,
+    around,
+    awkward_model,
+    blends,
+    chain_model,
+    mixed_model,
+    new_rows,
+    root_model,
+    stump,
+)
+
+
+@pytest.fixture(scope="module", params=["sqlite", "duckdb", "postgres"])
+def database(request):
+    with connect(request.param) as database:
+        yield database
+
+
+def assert_sql_is_the_model(database, model, X, keep_nan=False):
+    def unless_blended(values):
+        return [None if b else v for v, b in zip(values.tolist(), blends(model, X), strict=True)]
+
+    database.load(X, keep_nan)
+    assert database.evaluate(model, "node") == unless_blended(model.apply(X))
+    assert database.evaluate(model) == unless_blended(model.predict(X))
+    if hasattr(model, "classes_"):
+        expected = unless_blended(model.predict_proba(X)[:, -1])
+        assert database.evaluate(model, "probability", model.classes_[-1]) == expected
+
+
+def test_the_mixed_tree_tests_every_kind_of_column():
+    tree = mixed_model("cart").tree_
+    assert set(tree.feature[tree.feature >= 0]) == set(range(tree.n_features))
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_sql_agrees_on_nulls_unseen_categories_dates_and_thresholds(database, name):
+    assert_sql_is_the_model(database, mixed_model(name), new_rows(6))
+
+
+@pytest.mark.parametrize("name", ["cart", "c45"])
+def test_nan_is_missing_like_null(database, name):
+    assert_sql_is_the_model(database, mixed_model(name), new_rows(7), keep_nan=True)
+
+
+@pytest.mark.parametrize("pair", HARD_PAIRS)
+def test_rows_at_and_beside_an_extreme_threshold_agree(database, pair):
+    model = stump(pair)
+    assert_sql_is_the_model(database, model, around(model, pair))
+
+
+def test_every_float_survives_as_a_literal(database):
+    rng = np.random.default_rng(0)
+    short = rng.integers(1, 10**9, 100) / 10.0 ** rng.integers(0, 12, 100)
+    # SQLite 3.40 misreads the last two as decimals.
+    y = np.concatenate(
+        [rng.normal(size=100) * 10.0 ** rng.integers(-30, 30, 100), short, [0.002877, 0.005754]]
+    )
+    X = pd.DataFrame({"x": np.arange(len(y))})
+    assert_sql_is_the_model(database, DecisionTreeRegressor().fit(X, y), X)
+
+
+def test_a_float32_column_is_compared_with_the_unrounded_threshold(database):
+    X = pd.DataFrame({"x": np.float32([0.1, 0.15, 0.2])})
+    assert_sql_is_the_model(database, stump([0.1, 0.2]), X)
+
+
+def test_large_integers_are_compared_as_float64(database):
+    X = pd.DataFrame({"x": 2**60 + np.arange(0, 600, 50)})
+    assert_sql_is_the_model(database, stump([2**60, 2**60 + 256]), X)
+
+
+def test_timestamps_a_microsecond_apart_are_parted(database):
+    times = pd.Timestamp("2023-12-31 23:59:59.999997") + pd.to_timedelta(range(6), "us")
+    for X in (pd.DataFrame({"x": times}), pd.DataFrame({"x": times.tz_localize("Asia/Tokyo")})):
+        assert_sql_is_the_model(database, stump(X["x"], y=[0, 1] * 3), X)
+
+
+def test_durations_work_where_the_database_has_them(database):
+    X = pd.DataFrame({"x": [timedelta(days=d, microseconds=1) for d in (-2, -1, 0, 40, 400)]})
+    model = stump(X["x"], y=[0, 1, 0, 1, 0])
+    if database.dialect == "sqlite":
+        with pytest.raises(ValueError, match="no type for the durations in column 'x'"):
+            model.to_sql("sqlite")
+    else:
+        assert_sql_is_the_model(database, model, X)
+
+
+def test_a_split_on_missingness_agrees(database):
+    for values in ([1.0, 2.0, np.nan, np.nan], ["a", "b", None, None]):
+        assert_sql_is_the_model(database, stump(values, [0, 0, 1, 1]), pd.DataFrame({"x": values}))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [1, 2, 3],
+        [0.1, 2.0, np.nan, 7.5],
+        [2**60, 2**60 + 1, 5],
+        [True, False, True],
+        [date(2024, 1, day) for day in (1, 2, 3)],
+        ["007", "7", "7.0", ""],
+    ],
+)
+def test_categories_of_any_type_agree(database, values):
+    X = pd.DataFrame({"x": values})
+    model = ID3Classifier(categorical_features="all").fit(X[:-1], np.arange(len(X) - 1) % 2 == 0)
+    assert_sql_is_the_model(database, model, X, keep_nan=True)
+
+
+def test_awkward_text_stays_text(database):
+    model, X = awkward_model()
+    database.load(X)
+    assert database.evaluate(model) == list(AWKWARD)
+
+
+def test_similar_column_names_stay_distinct(database):
+    X = pd.DataFrame({"a b": [0, 0, 1, 1], "a-b": [0, 1, 0, 1], "select": 0})
+    assert_sql_is_the_model(database, DecisionTreeClassifier().fit(X, [0, 1, 2, 2]), X)
+
+
+def test_a_lone_root_is_a_constant(database):
+    assert_sql_is_the_model(database, *root_model())
+
+
+@pytest.mark.slow
+def test_a_tree_of_depth_1499_runs(database):
+    assert_sql_is_the_model(database, *chain_model())
+
+
+@pytest.mark.slow
+def test_sqlite_runs_a_tree_at_its_limit_and_refuses_the_next():
+    X = pd.DataFrame({"x": pd.date_range("2024-01-01", periods=2**13, freq="s")})
+    model = DecisionTreeRegressor().fit(X, np.arange(2**13))
+    with pytest.raises(ValueError, match=r"too deep for SQLite.* 13 nested.* limit is 12"):
+        model.to_sql("sqlite")
+    with connect("sqlite") as database:
+        model.set_params(max_depth=12).fit(X, np.arange(2**13))
+        assert_sql_is_the_model(database, model, X[::50])
+
+
+def test_an_absent_column_is_an_error_in_sqlite_and_not_a_string():
+    with connect("sqlite") as database:
+        database.load(pd.DataFrame({"other": [1]}))
+        with pytest.raises(sqlite3.OperationalError, match="no such column"):
+            database.evaluate(stump([0, 1]))
+
+
+@pytest.mark.parametrize(
+    ("dialect", "names"),
+    [("sqlite", ["a", "A"]), ("duckdb", ["a", "A"]), ("postgres", ["a" * 63, "a" * 64])],
+)
+def test_columns_that_the_database_would_confuse_are_refused(dialect, names):
+    model = DecisionTreeClassifier().fit(pd.DataFrame([[0, 0], [0, 1]], columns=names), [0, 1])
+    with pytest.raises(ValueError, match="cannot tell the columns"):
+        model.to_sql(dialect)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "message"),
+    [
+        ("cart", ["mysql"], "dialect must be one of .*'postgres'"),
+        ("cart", ["sqlite", "leaf"], "output must be one of .*'node'"),
+        ("cart", ["sqlite", "probability"], "class_label among 'early', 'late', 'lost'"),
+        ("cart", ["sqlite", "probability", "soon"], "got 'soon'"),
+        ("cart", ["sqlite", "node", "late"], "class_label applies only"),
+        ("regression", ["sqlite", "probability"], "no probabilities"),
+    ],
+)
+def test_bad_arguments_are_refused_by_name(name, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        mixed_model(name).to_sql(*arguments)
+
+
+def test_text_that_sql_cannot_hold_is_refused():
+    with pytest.raises(ValueError, match="NUL character"):
+        stump(["a\0b", "c", "c"], y=[0, 1, 1]).to_sql("postgres")
