@@ -1,10 +1,9 @@
-"""Objects of JAX, NumPy, pandas and scikit-learn as plain descriptions, and back.
+"""Objects of JAX, NumPy and scikit-learn as plain descriptions, and back.
 
 Only the classes and functions listed here are ever looked up by a name from a file.
 """
 
 import inspect
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -67,15 +66,6 @@ def describe(value: Any) -> tuple[str, Any] | None:
     if kind is _SCORER and value._score_func in _METRICS.values():
         metric = value._score_func.__name__
         return "scorer", [metric, value._sign > 0, value._response_method, value._kwargs]
-    if pandas := sys.modules.get("pandas"):
-        if kind is pandas.Interval:
-            return "pandas_interval", [value.left, value.right, value.closed]
-        if kind is pandas.Period:
-            return "pandas_period", [value.ordinal, value.freqstr]
-        if kind is pandas.Timestamp:
-            return "pandas_timestamp", value.isoformat()
-        if kind is pandas.Timedelta:
-            return "pandas_timedelta", value.to_timedelta64()
     return None
 
 
@@ -107,20 +97,10 @@ def _scorer(metric: str, greater: bool, method: Any, settings: dict[str, Any]) -
     )
 
 
-def _pandas() -> Any:
-    import pandas
-
-    return pandas
-
-
 BUILDERS: dict[str, Callable[[Any], Any]] = {
     "device": lambda parts: _device(*parts),
     "devices": lambda parts: _devices(*parts),
     "random_state": _random_state,
     "splitter": lambda parts: _SPLITTERS[parts[0]](**parts[1]),
     "scorer": lambda parts: _scorer(*parts),
-    "pandas_interval": lambda parts: _pandas().Interval(*parts),
-    "pandas_period": lambda parts: _pandas().Period(ordinal=parts[0], freq=parts[1]),
-    "pandas_timestamp": lambda text: _pandas().Timestamp(text),
-    "pandas_timedelta": lambda length: _pandas().Timedelta(length),
 }

@@ -1,0 +1,48 @@
+"""Matching names as people type them."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+# Names listed in a message; more would not fit on a line.
+_LISTED = 12
+
+
+def fold(text: str) -> str:
+    """The text without differences of letter case, spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+
+
+def match(wanted: Iterable[str], names: Sequence[str]) -> dict[str, int]:
+    """The position of each wanted name that is there: as it is, or else as one name folded."""
+    exact = {name: position for position, name in enumerate(names)}
+    folded: dict[str, int | None] = {}
+    for name, position in exact.items():
+        folded[fold(name)] = None if fold(name) in folded else position
+    found = {name: exact.get(name, folded.get(fold(name))) for name in wanted}
+    return {name: position for name, position in found.items() if position is not None}
+
+
+def find(wanted: Sequence[str], names: Sequence[str], role: str) -> list[str]:
+    """The table's own spelling of each wanted name."""
+    found = match(wanted, names)
+    if absent := [name for name in wanted if name not in found]:
+        raise ValueError(absence(absent, names, role))
+    return [names[found[name]] for name in wanted]
+
+
+def absence(absent: Sequence[str], names: Sequence[str], role: str) -> str:
+    spelling = {fold(name): name for name in names}
+    near = [spelling[name] for name in get_close_matches(fold(absent[0]), spelling)]
+    hint = f"Did you mean {listing(near, ' or ')}?" if near else f"It has {listing(names)}."
+    return f"The table has no column {listing(absent)} ({role}). {hint}"
+
+
+def listing(items: Sequence[object], between: str = ", ") -> str:
+    return between.join(map(quote, items[:_LISTED])) + (", ..." if items[_LISTED:] else "")
+
+
+def quote(item: object) -> str:
+    """Text from a file, cut to fit a message and with its control characters escaped."""
+    text = str(item)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
