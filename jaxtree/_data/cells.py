@@ -39,7 +39,7 @@ class Labels:
     """Row i holds `labels[codes[i]]`. Labels are plain Python values; they may repeat."""
 
     codes: Annotated[Array, "rows"]
-    # Each occurs in some row. None is missing.
+    # None is missing; each other label occurs in some row.
     labels: list[Any]
 
 
@@ -63,9 +63,7 @@ def array_cells(values: Annotated[Host, "rows"], name: str) -> Numbers | Labels:
 def array_labels(values: Annotated[Array, "rows"], name: str) -> Labels:
     """The column as categories, whatever it holds. Codes stay on the device that it is on."""
     if values.dtype.kind in "OSTU":
-        values = values.astype(object, copy=False)
-        _kinds(values, name)
-        return _hashed(values)
+        return _hashed(values.tolist(), name)
     xp = values.__array_namespace__()
     distinct = xp.unique(values)
     return Labels(xp.searchsorted(distinct, values), plain_labels(jax.device_get(distinct)))
@@ -141,11 +139,12 @@ def _plain(value: Any) -> Any:
 
 
 def _object_cells(values: Annotated[Host, "rows"], name: str) -> Numbers | Labels:
-    types = set(map(type, values))
-    if types <= {int, float, type(None)}:
-        return Numbers(values.astype(np.float64))
-    _kinds(values, name)
-    cells = _hashed(values)
+    # Hashing is slow on numbers, which are mostly distinct; a first cell of text rules them out.
+    if not isinstance(values[0], str):
+        types = set(map(type, values)) - {type(None)}
+        if all(_kind(cls) == "number" for cls in types):
+            return Numbers(values.astype(np.float64))
+    cells = _hashed(values.tolist(), name)
     known = [label for label in cells.labels if label is not None]
     kinds = _kinds(known, name)
     if "category" not in kinds:
@@ -155,9 +154,14 @@ def _object_cells(values: Annotated[Host, "rows"], name: str) -> Numbers | Label
     return cells
 
 
-def _hashed(values: Annotated[Host, "rows"]) -> Labels:
+def _hashed(values: list[Any], name: str) -> Labels:
     """Factorise objects; both passes over the rows run in C."""
-    code = {value: i for i, value in enumerate(dict.fromkeys(values))}
+    try:
+        code = {value: i for i, value in enumerate(dict.fromkeys(values))}
+    except TypeError:
+        _kinds(values, name)
+        raise
+    _kinds(code, name)
     codes = np.fromiter(map(code.__getitem__, values), np.intp, len(values))
     return Labels(codes, plain_labels(code))
 

@@ -37,14 +37,18 @@ def series_labels(series: nw.Series[Any], name: str) -> Labels:
         codes, distinct = native.factorize(use_na_sentinel=False)
         return Labels(codes, plain_labels(distinct.tolist()))
     if series.implementation.is_pyarrow():
-        if series.dtype == nw.Categorical:
-            # Its own dictionary may differ by chunk and list values that no row has.
-            native = native.cast(native.type.value_type)
-        encoded = native.dictionary_encode("encode").combine_chunks()
-        return Labels(encoded.indices.to_numpy(), plain_labels(encoded.dictionary.to_pylist()))
+        return _arrow_labels(native.dictionary_encode().combine_chunks())
     distinct = series.unique().to_list()
     codes = series.replace_strict(distinct, range(len(distinct)), return_dtype=nw.Int32)
     return Labels(codes.to_numpy(), plain_labels(distinct))
+
+
+def _arrow_labels(encoded: Any) -> Labels:
+    labels = plain_labels([*encoded.dictionary.to_pylist(), None])
+    codes = encoded.indices.cast("int32").fill_null(len(labels) - 1).to_numpy()
+    # A dictionary that came with the table may list values that no row has.
+    counts = np.bincount(codes, minlength=len(labels))
+    return Labels(codes, [label if n else None for label, n in zip(labels, counts, strict=True)])
 
 
 def _holds_objects(series: nw.Series[Any]) -> bool:

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from difflib import get_close_matches
+from itertools import repeat
 from typing import Annotated, Any
+from weakref import WeakKeyDictionary
 
 import jax
 import narwhals as nw
@@ -25,6 +27,8 @@ DESCRIPTIONS = {
     "datetime": "dates or times",
     "duration": "durations",
 }
+# Each category's code, kept so that predicting a few rows does not cost a pass over them all.
+_CODES: WeakKeyDictionary[Column, dict[object, float]] = WeakKeyDictionary()
 
 
 def read_table(X: Any, categorical_features: Any = "from_dtype") -> tuple[Schema, Matrix]:
@@ -184,15 +188,22 @@ def _encode(column: Column, cells: Numbers | Labels) -> Annotated[Array, "rows"]
             raise _changed_kind(column, fitted, given)
         return cells.values
 
-    fitted_text = {isinstance(label, str) for label in column.categories}
-    given_text = {isinstance(label, str) for label in cells.labels if label is not None}
-    if fitted_text and given_text and fitted_text.isdisjoint(given_text):
-        kinds = ("text", "other values") if True in fitted_text else ("no text", "text")
-        raise _changed_kind(column, *kinds)
-    code: dict[object, float] = {label: i for i, label in enumerate(column.categories)}
-    code[None] = np.nan
-    codes = [code.get(label, UNSEEN) for label in cells.labels]
-    return cells.codes.__array_namespace__().asarray(codes, np.float32).take(cells.codes)
+    if column not in _CODES:
+        _CODES[column] = {None: np.nan} | {label: i for i, label in enumerate(column.categories)}
+    codes = np.fromiter(map(_CODES[column].get, cells.labels, repeat(UNSEEN)), np.float32)
+    if not (codes >= 0).any():
+        _check_text_stays_text(column, cells.labels)
+    return cells.codes.__array_namespace__().take(codes, cells.codes)
+
+
+def _check_text_stays_text(column: Column, labels: list[Any]) -> None:
+    """Codes in place of their words, or 7 for "007", would all pass for unseen categories."""
+    fitted = set(map(type, column.categories))
+    given = set(map(type, labels)) - {type(None)}
+    if fitted == {str} and given and str not in given:
+        raise _changed_kind(column, "text", "other values")
+    if given == {str} and fitted and str not in fitted:
+        raise _changed_kind(column, "no text", "text")
 
 
 def _describe(column: Column | Numbers) -> str:

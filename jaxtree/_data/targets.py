@@ -105,7 +105,8 @@ def _numeric_classes(values: Array, name: str) -> tuple[Host, Annotated[Array, "
     xp = values.__array_namespace__()
     classes = xp.unique(values)
     _check_count(len(classes), name)
-    return jax.device_get(classes), xp.searchsorted(classes, values).astype(np.int32)
+    codes: Array = xp.searchsorted(classes, values)
+    return jax.device_get(classes), codes.astype(np.int32)
 
 
 def _labelled_classes(cells: Labels, name: str) -> tuple[Host, Annotated[Host, "rows"]]:

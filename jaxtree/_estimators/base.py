@@ -162,7 +162,7 @@ class BaseTree(PruningMixin, ReadingMixin, SavingMixin, BaseEstimator, ABC):
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store the arguments of `__init__` untouched, as scikit-learn requires."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def _prepare(
         self, X: Any, y: Any, sample_weight: Any, held_out: tuple[Any, Any, Any]
