@@ -14,6 +14,7 @@ from sklearn.model_selection import (
 )
 
 from jaxtree._data.dataset import Dataset
+from jaxtree._prune.host_table import row_weights
 from jaxtree._typing import Host
 
 # The rows to train on and the rows to hold out.
@@ -39,7 +40,7 @@ def folds(data: Dataset, cv: Any, random_state: Any, X: Any, y: Any) -> list[Spl
     """The splits that `cv` stands for. A splitter sees the user's own `X` and `y`."""
     if cv is None or isinstance(cv, Integral):
         return _shuffled_folds(data, 5 if cv is None else int(cv), random_state)
-    weight, rows = _weights(data), np.arange(len(data.y))
+    weight, rows = row_weights(data), np.arange(len(data.y))
     splits = []
     for number, sides in enumerate(check_cv(cv).split(X, y)):
         try:
@@ -56,7 +57,7 @@ def folds(data: Dataset, cv: Any, random_state: Any, X: Any, y: Any) -> list[Spl
 
 def only(data: Dataset, rows: Annotated[Host, "some"]) -> Dataset:
     """The same table, with each row's weight times the number of times it is listed."""
-    return replace(data, weight=_weights(data) * np.bincount(rows, minlength=len(data.y)))
+    return replace(data, weight=row_weights(data) * np.bincount(rows, minlength=len(data.y)))
 
 
 def _shuffled_folds(data: Dataset, count: int, random_state: Any) -> list[Split]:
@@ -73,16 +74,12 @@ def _shuffled_folds(data: Dataset, count: int, random_state: Any) -> list[Split]
 
 def _candidates(data: Dataset) -> tuple[Host, Host, Host]:
     """The rows with weight, their first output, and the sizes of its classes ([0] if none)."""
-    rows = np.flatnonzero(_weights(data))
+    rows = np.flatnonzero(row_weights(data))
     y = np.asarray(data.y)[rows, 0]
     if data.classes is None:
         return rows, y, np.zeros(1, np.intp)
     counts = np.bincount(y)
     return rows, y, counts[counts > 0]
-
-
-def _weights(data: Dataset) -> Annotated[Host, "rows"]:
-    return np.ones(len(data.y)) if data.weight is None else np.asarray(data.weight)
 
 
 def _seed(random_state: Any) -> Any:

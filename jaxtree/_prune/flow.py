@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxtree._data.dataset import Dataset
 from jaxtree._prune.draft import EMPTY, Draft
+from jaxtree._prune.host_table import on_host, row_weights
 from jaxtree._ragged import ranges, starts
 from jaxtree._tree import C45_EPSILON
 from jaxtree._typing import Host
@@ -63,11 +64,12 @@ class Flow:
 
     def __init__(self, draft: Draft, data: Dataset) -> None:
         self.draft = draft
-        self._matrix, self._y = np.asarray(data.matrix), np.asarray(data.y)[:, 0]
-        self._weight = np.ones(len(self._y)) if data.weight is None else np.asarray(data.weight)
+        self._matrix, self._y = on_host(data.matrix), np.asarray(data.y)[:, 0]
+        self._weight = row_weights(data)
         self._width = np.where(data.schema.categorical, data.schema.n_categories, 2)
-        tested = np.isin(np.arange(len(self._width)), draft.feature[draft.fan > 0])
-        self.incomplete = np.isnan(self._matrix).any(axis=1, where=tested)
+        self.incomplete = np.zeros(len(self._y), bool)
+        for column in np.unique(draft.feature[draft.fan > 0]):
+            self.incomplete |= np.isnan(self._matrix[np.arange(len(self._y)), column])
 
     def start(self) -> Batch:
         """All rows, at the root."""

@@ -10,6 +10,7 @@ from jaxtree._data.dataset import Dataset
 from jaxtree._predict.batch import apply
 from jaxtree._predict.route import Parts, branches, shares
 from jaxtree._prune.bottom_up import sum_children
+from jaxtree._prune.host_table import on_host, row_weights
 from jaxtree._ragged import ranges
 from jaxtree._tree import BLEND, Tree
 from jaxtree._typing import Host
@@ -30,12 +31,9 @@ class Sample:
 
     @classmethod
     def of(cls, data: Dataset) -> "Sample":
-        matrix, y = np.asarray(data.matrix), np.asarray(data.y)
-        if data.weight is None:
-            return cls(matrix, y, np.ones(len(y)))
-        weight = np.asarray(data.weight)
-        rows = slice(None) if weight.all() else np.flatnonzero(weight)
-        return cls(matrix[rows], y[rows], weight[rows])
+        table, weight = on_host(data.matrix), row_weights(data)
+        rows = np.flatnonzero(weight)
+        return cls(table.take(rows, axis=0), np.asarray(data.y)[rows], weight[rows])
 
 
 class Tally:
