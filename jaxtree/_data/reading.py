@@ -12,7 +12,7 @@ from jaxtree._data.dataset import Dataset
 from jaxtree._data.sources import Source, columns_at, unwrap
 from jaxtree._data.table import encode_table, read_table
 from jaxtree._data.targets import match_classes, read_classes, read_values, refuse_rows
-from jaxtree._data.weights import class_weights, weigh_rows
+from jaxtree._data.weights import class_weights, shares_as_rows, weigh_rows
 from jaxtree._schema import Schema
 from jaxtree._typing import Array, Host
 
@@ -25,8 +25,12 @@ def read_training(
     classify: bool,
     categorical_features: Any = "from_dtype",
     class_weight: Any = None,
+    weights_are_rows: bool = False,
 ) -> Dataset:
-    """Learn the schema and the classes, and encode the rows by them."""
+    """Learn the schema and the classes, and encode the rows by them.
+
+    `weights_are_rows` is for an algorithm to which the scale of the weights matters.
+    """
     schema, matrix = read_table(X, categorical_features)
     with jax.enable_x64(True):
         outputs = _outputs(y, matrix, "y")
@@ -38,7 +42,10 @@ def read_training(
         by_class = []
         if classes is not None and class_weight is not None:
             by_class = class_weights(class_weight, classes, count_classes(target, classes))
-        weight = _weights(sample_weight, matrix, target, by_class, "sample_weight")
+        weight = _sample_weights(sample_weight, matrix, "sample_weight")
+        if weights_are_rows and weight is not None:
+            weight = shares_as_rows(weight)
+        weight = weigh_rows(weight, target, by_class, "sample_weight")
     return Dataset(schema, matrix, target, classes, weight)
 
 
@@ -65,7 +72,8 @@ def read_validation(
         else:
             pairs = zip(outputs, classes, strict=True)
             target = _stack([match_classes(each, labels, "y_val") for each, labels in pairs])
-        weight = _weights(sample_weight_val, matrix, target, by_class, "sample_weight_val")
+        weight = _sample_weights(sample_weight_val, matrix, "sample_weight_val")
+        weight = weigh_rows(weight, target, by_class, "sample_weight_val")
     return Dataset(schema, matrix, target, classes, weight)
 
 
@@ -91,25 +99,14 @@ def _outputs(y: Any, matrix: Array, name: str) -> list[Source]:
     return columns_at(source, range(source.shape[1]))
 
 
-def _weights(
-    sample_weight: Any, matrix: Array, y: Array, by_class: Sequence[Host], name: str
-) -> Annotated[Array, "rows"] | None:
-    weight = None
-    if sample_weight is not None:
-        if np.isscalar(sample_weight):
-            sample_weight = np.full(len(matrix), sample_weight)
-        source = _per_row(sample_weight, matrix, name)
-        if len(source.shape) != 1:
-            raise ValueError(f"{name} must have shape (rows,), not {source.shape}.")
-        weight = read_values(source, name)
-        refuse_rows(weight < 0, f"Negative values in {name} are not allowed; see row {{row}}.")
-    with np.errstate(over="ignore"):
-        weight = weigh_rows(weight, y, by_class)
-        total = 1 if weight is None else jax.device_get(weight.sum())
-    if total == 0:
-        raise ValueError(f"Every row's weight is zero; check {name} and class_weight.")
-    if total == np.inf:
-        raise ValueError(f"The sum of the weights overflows; scale {name} down.")
+def _sample_weights(given: Any, matrix: Array, name: str) -> Annotated[Array, "rows"] | None:
+    if given is None:
+        return None
+    source = _per_row(np.full(len(matrix), given) if np.isscalar(given) else given, matrix, name)
+    if len(source.shape) != 1:
+        raise ValueError(f"{name} must have shape (rows,), not {source.shape}.")
+    weight = read_values(source, name)
+    refuse_rows(weight < 0, f"Negative values in {name} are not allowed; see row {{row}}.")
     return weight
 
 

@@ -1,12 +1,16 @@
-"""`class_weight`, with scikit-learn's meaning, as a weight for each class."""
+"""Each row's weight, from `sample_weight` and `class_weight` with scikit-learn's meanings."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any
 
+import jax
 import numpy as np
 
 from jaxtree._data.cells import plain_labels
 from jaxtree._typing import Array, Host
+
+# Wide enough for shares that were normalised in float32.
+SHARES_TOLERANCE = 1e-4
 
 
 def class_weights(
@@ -24,17 +28,30 @@ def class_weights(
     return [_listed(each, labels) for each, labels in zip(by_output, classes, strict=True)]
 
 
+@np.errstate(over="ignore")
 def weigh_rows(
     weight: Annotated[Array, "rows"] | None,
     y: Annotated[Array, "rows outputs"],
     by_class: Sequence[Annotated[Host, "classes"]],
-) -> Annotated[Array, "rows"]:
+    name: str,
+) -> Annotated[Array, "rows"] | None:
     """Sample weight × the class weight of each output; a class of -1 weighs 1."""
     xp = y.__array_namespace__()
     for output, weights in enumerate(by_class):
         factor = xp.asarray(np.append(weights, 1.0))[y[:, output]]
         weight = factor if weight is None else weight * factor
+    total = len(y) if weight is None else jax.device_get(weight.sum())
+    if total == 0:
+        raise ValueError(f"Every row's weight is zero; check {name} and class_weight.")
+    if total == np.inf:
+        raise ValueError(f"The sum of the weights overflows; scale {name} down.")
     return weight
+
+
+def shares_as_rows(weight: Annotated[Array, "rows"]) -> Annotated[Array, "rows"]:
+    """Weights that sum to 1, as boosting's do, scaled to average 1; any others as they are."""
+    total, n_rows = jax.device_get((weight.sum(), (weight > 0).sum()))
+    return weight * float(n_rows) if abs(total - 1) < SHARES_TOLERANCE else weight
 
 
 def _listed(class_weight: dict[Any, Any], classes: Host) -> Annotated[Host, "classes"]:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone, is_classifier
-from sklearn.utils import Bunch, Tags
+from sklearn.utils import Bunch, Tags, get_tags
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
@@ -13,6 +13,7 @@ from jaxtree._data.dataset import Dataset
 from jaxtree._data.reading import count_classes, read_training, read_validation
 from jaxtree._data.table import encode_table
 from jaxtree._data.weights import class_weights
+from jaxtree._estimators.cautions import warn_of_column_vector
 from jaxtree._estimators.importances import feature_importances
 from jaxtree._estimators.parameters import CROSS_VALIDATED, check_pruning, count_features
 from jaxtree._estimators.pruned import PruningMixin, fit_pruned
@@ -31,6 +32,7 @@ class BaseTree(PruningMixin, ReadingMixin, SavingMixin, BaseEstimator, ABC):
 
     __metadata_request__fit: ClassVar = {"check_input": UNUSED}
     __metadata_request__predict: ClassVar = {"check_input": UNUSED}
+    _weights_are_rows = False
 
     max_depth: int | None
     min_samples_leaf: float
@@ -179,8 +181,11 @@ class BaseTree(PruningMixin, ReadingMixin, SavingMixin, BaseEstimator, ABC):
             classify=is_classifier(self),
             categorical_features=self.categorical_features,
             class_weight=class_weight,
+            weights_are_rows=self._weights_are_rows,
         )
         options = self._options(data)
+        if len(getattr(y, "shape", ())) == 2 and not get_tags(self).target_tags.multi_output:
+            warn_of_column_vector()
         if not has_validation:
             return data, None, options
         by_class = []

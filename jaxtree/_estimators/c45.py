@@ -14,7 +14,8 @@ class C45Classifier(TreeClassifier):
 
     `min_samples_leaf` is J48's -M, the weight that two branches of a split must each have;
     `confidence` is its -C, `subtree_raising=False` its -S and `pruning=None` its -U.
-    docs/api.md describes the other parameters.
+    Weights count as rows, so those that sum to 1, which would allow no split, are scaled to
+    average 1. docs/api.md describes the other parameters.
 
     >>> model = C45Classifier().fit([["sun"]] * 6 + [["rain"]] * 2, ["go"] * 6 + ["stay"] * 2)
     >>> model.predict_proba([[None]]).tolist()
@@ -22,6 +23,7 @@ class C45Classifier(TreeClassifier):
     """
 
     _parameter_constraints: ClassVar = {**parameters.CLASSIFIER, "subtree_raising": ["boolean"]}
+    _weights_are_rows = True
 
     def __init__(
         self,

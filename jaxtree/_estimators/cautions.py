@@ -1,10 +1,11 @@
-"""Warnings about columns on which a tree will be worse than it need be."""
+"""Warnings about input that can be fitted, but perhaps not as the user means."""
 
 import warnings
 from typing import Annotated
 
 import jax
 import numpy as np
+from sklearn.exceptions import DataConversionWarning
 
 from jaxtree._data.dataset import Dataset
 from jaxtree._schema import Schema
@@ -18,6 +19,15 @@ C45_MIN_GAP = 1e-5
 ENOUGH_CUTS = 100
 # From a function here, through `_options`, `_prepare` and `fit`, to the user's line.
 USER_FRAME = 5
+
+
+def warn_of_column_vector() -> None:
+    """scikit-learn asks for these words from an estimator that takes one output."""
+    warnings.warn(
+        "A column-vector y was passed when a 1d array was expected. Its one column is used.",
+        DataConversionWarning,
+        stacklevel=USER_FRAME - 1,  # `_prepare` calls this itself.
+    )
 
 
 def warn_of_many_categories(schema: Schema) -> None:
