@@ -9,12 +9,14 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from jax.sharding import AxisType, NamedSharding
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.utils.class_weight import compute_sample_weight
 
 from jaxtree._data.limits import MAX_CLASSES
 from jaxtree._data.reading import read_training, read_validation
+from jaxtree._data.table import encode_table
 
 X = np.zeros((4, 1))
 COLUMNS = [list, np.array, pd.Series, pd.Categorical, pl.Series, pa.array, pa.chunked_array]
@@ -165,6 +167,18 @@ def test_targets_and_weights_stay_on_the_device_of_the_table():
     assert_array_equal(classes.y[:, 0], [0, 1, 0, 0])
     assert_array_equal(classes.weight, [4 / 6, 2, 4 / 6, 4 / 6])
     assert_array_equal(np.asarray(values.y)[:, 0], [7, 2**24 + 1, 7, 7])
+
+
+def test_rows_sharded_over_an_explicit_mesh_stay_sharded():
+    mesh = jax.make_mesh((2,), ("rows",), (AxisType.Explicit,), devices=jax.devices("cpu")[:2])
+    labels = np.array([9, 5, 5, 9], np.int32)
+    table, y = jax.device_put((labels[:, None], labels), NamedSharding(mesh, jax.P("rows")))
+    data = read_training(table, y, classify=True, categorical_features="all")
+    for array in (data.matrix, data.y, encode_table(table, data.schema)):
+        assert [shard.data.tolist() for shard in array.addressable_shards] == [
+            [[1], [0]],
+            [[0], [1]],
+        ]
 
 
 @pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16])

@@ -9,7 +9,7 @@ from jax.experimental.multihost_utils import process_allgather
 from scipy import sparse
 
 from jaxtree._data.dataset import Dataset
-from jaxtree._data.sources import Source, columns_at, unwrap
+from jaxtree._data.sources import Source, columns_at, sortable, unwrap
 from jaxtree._data.table import encode_table, read_table
 from jaxtree._data.targets import match_classes, read_classes, read_values, refuse_rows
 from jaxtree._data.weights import class_weights, shares_as_rows, weigh_rows
@@ -112,7 +112,7 @@ def _sample_weights(given: Any, matrix: Array, name: str) -> Annotated[Array, "r
 
 def _per_row(data: Any, matrix: Array, name: str) -> Source:
     """One entry per row of the matrix. It stays on a device only beside a matrix that is on one."""
-    source = unwrap(data, name)
+    source = sortable(unwrap(data, name))
     if source.shape[:1] != matrix.shape[:1]:
         raise ValueError(
             f"Inconsistent numbers of samples: the table has {len(matrix)} rows, but {name} has "

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 import jax
 import narwhals as nw
 import numpy as np
+from jax.sharding import Mesh, NamedSharding
 from scipy import sparse
 
 from jaxtree._data.cells import Labels, Numbers, array_cells, array_labels
@@ -40,6 +41,18 @@ def unwrap(data: Any, name: str) -> Source:
     if hasattr(data, "__arrow_c_stream__"):
         return nw.from_arrow(data, backend="pyarrow")
     return _as_array(data, name)
+
+
+def sortable(source: Source) -> Source:
+    """The same buffers, under a mesh of automatic axes: JAX cannot sort along an explicit one."""
+    if not isinstance(source, jax.Array) or not isinstance(source.sharding, NamedSharding):
+        return source
+    mesh = source.sharding.mesh
+    if not mesh.explicit_axes:
+        return source
+    sharding = NamedSharding(Mesh(mesh.devices, mesh.axis_names), source.sharding.spec)
+    shards = [shard.data for shard in source.addressable_shards]
+    return jax.make_array_from_single_device_arrays(source.shape, sharding, shards)
 
 
 def column_names(table: Source) -> list[str] | None:

@@ -13,7 +13,15 @@ import numpy as np
 from jaxtree._data.cells import Labels, Numbers, as_numbers, sorted_labels
 from jaxtree._data.limits import MAX_CATEGORIES, MAX_COLUMNS, MAX_ROWS, check_limit
 from jaxtree._data.matrix import float_matrix, stack_columns
-from jaxtree._data.sources import Source, column_names, columns_at, read_cells, read_labels, unwrap
+from jaxtree._data.sources import (
+    Source,
+    column_names,
+    columns_at,
+    read_cells,
+    read_labels,
+    sortable,
+    unwrap,
+)
 from jaxtree._schema import UNSEEN, Column, Kind, Schema
 from jaxtree._typing import Array, Host
 
@@ -33,7 +41,7 @@ _CODES: WeakKeyDictionary[Column, dict[object, float]] = WeakKeyDictionary()
 
 def read_table(X: Any, categorical_features: Any = "from_dtype") -> tuple[Schema, Matrix]:
     """Learn the columns' names, kinds and categories, and encode the table by them."""
-    table = _open(X, "X")
+    table = sortable(_open(X, "X"))
     n_rows, n_columns = table.shape
     check_limit(n_rows, MAX_ROWS, "rows in X", "Fit on a sample.")
     check_limit(n_columns, MAX_COLUMNS, "columns in X", "Select fewer.")
@@ -70,7 +78,7 @@ def encode_table(X: Any, schema: Schema, *, name: str = "X") -> Matrix:
     if _is_numeric_array(table):
         codes = {}
         for position in schema.categorical.nonzero()[0]:
-            column = schema.columns[position]
+            column, table = schema.columns[position], sortable(table)
             with jax.enable_x64(True):
                 codes[position] = _encode(column, read_labels(table[:, position], column.name))
         return _with_codes(table, codes)
