@@ -1,0 +1,142 @@
+"""Scoring all bin edges, and finding the bins that could hold the best cut."""
+
+from functools import partial
+from typing import Annotated, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxtree._grow.bins import N_BINS
+from jaxtree._grow.candidates import Query, for_columns
+from jaxtree._grow.criteria import Criterion
+from jaxtree._grow.cuts import Limits, bin_bounds, cut_scores
+from jaxtree._grow.histograms import Histograms, batch_slots
+from jaxtree._grow.nodes import join, select
+from jaxtree._grow.worker import Worker
+from jaxtree._kernels.ops import Ops
+from jaxtree._typing import Array, Host
+
+
+class OpenBins(NamedTuple):
+    """Bins whose reach ties with the best edge of their node, or beats it."""
+
+    node: Annotated[Array, "open"]
+    block: Annotated[Array, "open"]
+    # Within the block, and among the bins of known values.
+    lane: Annotated[Array, "open"]
+    bin: Annotated[Array, "open"]
+    # The bound; for a bin of one value, the score of its edge.
+    reach: Annotated[Array, "open"]
+    left: Annotated[Array, "stats open"]
+    inside: Annotated[Array, "stats open"]
+    missing: Annotated[Array, "stats open"]
+
+
+class Batch(NamedTuple):
+    """Nodes whose edges are scored in one call; each array ends in (nodes, 1, 1 or width)."""
+
+    total: Array
+    limits: Limits
+    span: Array | None
+    wanted: Array
+
+
+def open_floor(criterion: Criterion, incumbent: Array, tie_scale: Array) -> Array:
+    """The least reach that can matter: columns tie with the best, and cuts with their column."""
+    floor = incumbent
+    # A third tie covers the rounding between one kernel's score and another's.
+    for _ in range(3):
+        floor = criterion.tie_floor(floor, tie_scale)
+    return incumbent.__array_namespace__().where(incumbent > -np.inf, floor, -np.finfo(float).max)
+
+
+def score_edges(
+    worker: Worker,
+    criterion: Criterion,
+    query: Query,
+    histograms: Histograms,
+    wanted: Annotated[Host, "columns nodes"],
+    directions: Host | None,
+) -> tuple[Annotated[Host, "nodes"], OpenBins]:
+    """Each node's best edge in this worker's columns, and the bins that are open against it."""
+    ops, n_nodes = worker.ops, len(query.size)
+    slots = batch_slots(ops, criterion.layout, len(worker.blocks[0].columns), n_nodes)
+
+    def task(job: tuple[int, int]) -> tuple[Host, OpenBins]:
+        block, first = job
+        columns, real = worker.blocks[block]
+        places = first + np.arange(slots)
+        nodes = np.minimum(places, n_nodes - 1)
+        part = select(query, nodes)
+        limits = for_columns(part.limits, directions, columns[:, None])
+        chosen = wanted[columns][:, nodes] & real[:, None] & (places < n_nodes)
+        batch = Batch(part.total[:, None], limits, part.frame.span, chosen)
+        batch = jax.tree.map(
+            lambda array: np.atleast_2d(array).swapaxes(-1, -2)[..., None, :], batch
+        )
+        arrays = (histograms[block], nodes, worker.bins[block].single, batch, part.tie_scale)
+        best, reach, is_open, count = ops.run(
+            _edges, *arrays, criterion=criterion, has_missing=worker.has_missing
+        )
+        best, count = ops.fetch((best, count))
+        size = ops.capacity(int(count))
+        listed = ops.fetch(ops.run(_list_open, histograms[block], nodes, reach, is_open, size=size))
+        return best, select(listed, slice(count))._replace(block=np.full(count, block))
+
+    jobs = [(b, first) for b in range(len(worker.blocks)) for first in range(0, n_nodes, slots)]
+    best, listed = zip(*ops.map(task, jobs), strict=True)
+    return np.reshape(best, (len(worker.blocks), -1)).max(0)[:n_nodes], join(listed)
+
+
+def _edges(
+    ops: Ops,
+    histograms: Array,
+    nodes: Annotated[Array, "nodes"],
+    single: Annotated[Array, "bins width"],
+    batch: Batch,
+    tie_scale: Annotated[Array, "nodes"],
+    criterion: Criterion,
+    has_missing: bool,
+) -> tuple[Array, Array, Array, Array]:
+    scores = _edges_and_bounds(criterion, has_missing, ops.take(histograms, nodes), single, batch)
+    edge, reach = map(ops.xp.asarray, scores)
+    best = edge.max((1, 2))
+    is_open = reach >= open_floor(criterion, best, tie_scale)[:, None, None]
+    return best, reach, is_open, ops.xp.count_nonzero(is_open)
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _edges_and_bounds(
+    criterion: Criterion,
+    has_missing: bool,
+    histograms: Annotated[Array, "nodes bins stats width"],
+    single: Annotated[Array, "bins width"],
+    batch: Batch,
+) -> tuple[Annotated[Array, "nodes bins width"], Annotated[Array, "nodes bins width"]]:
+    """The score of each bin's upper edge, and the bin's reach."""
+    running = jnp.moveaxis(histograms, 2, 0)
+    inside = running[:, :, 1:] - running[:, :, :-1]
+    missing = running[:, :, :1] if has_missing else None
+    left = running[:, :, :-1] if missing is None else running[:, :, :-1] - missing
+    edge = cut_scores(criterion, left + inside, batch.total, missing, batch.limits)[0]
+    bound = bin_bounds(criterion, left, inside, batch.total, missing, batch.limits, batch.span)
+    used = batch.wanted & (criterion.layout.weight(inside) > 0)
+    reach = jnp.where(single, edge, jnp.maximum(edge, bound))
+    return jnp.where(used, edge, -jnp.inf), jnp.where(used, reach, -jnp.inf)
+
+
+def _list_open(
+    ops: Ops, histograms: Array, nodes: Array, reach: Array, is_open: Array, size: int
+) -> OpenBins:
+    xp, width = ops.xp, reach.shape[-1]
+    cell = xp.minimum(ops.compact(is_open.ravel(), size), is_open.size - 1)
+    node, bin_, lane = (
+        nodes[cell // width // (N_BINS - 1)],
+        cell // width % (N_BINS - 1),
+        cell % width,
+    )
+    missing, before, after = (histograms[node, at, :, lane].T for at in (0 * bin_, bin_, bin_ + 1))
+    return OpenBins(
+        node, node, lane, bin_, reach.ravel()[cell], before - missing, after - before, missing
+    )

@@ -1,0 +1,54 @@
+"""What workers send each other, through JAX's collectives. Calls must run in lockstep."""
+
+import pickle
+from collections.abc import Callable
+from functools import cache
+from typing import Annotated, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from jaxtree._kernels.accelerator import power_of_four
+from jaxtree._kernels.devices import Device
+from jaxtree._typing import Array
+
+T = TypeVar("T")
+# Messages are padded to a power of four, and to at least this many bytes, to share kernels.
+MIN_MESSAGE = 1 << 16
+
+
+def gather(item: T) -> list[T]:
+    """Every process's item. The processes run one program, so they trust each other's pickles."""
+    message = np.frombuffer(pickle.dumps(item), np.uint8)
+    longest = multihost_utils.process_allgather(np.int32(len(message))).max()
+    padding = power_of_four(int(longest), MIN_MESSAGE) - len(message)
+    messages = multihost_utils.process_allgather(np.pad(message, (0, padding)))
+    return [pickle.loads(one.tobytes()) for one in messages]
+
+
+def by_device(devices: list[Device], *axes: str | None) -> NamedSharding:
+    return NamedSharding(Mesh(np.array(devices), ("device",)), PartitionSpec(*axes))
+
+
+def local_pieces(array: jax.Array, devices: list[Device]) -> list[Array]:
+    """This process's shards, in the order of `devices`."""
+    pieces = {shard.device: shard.data for shard in array.addressable_shards}
+    return [pieces[device] for device in devices if device in pieces]
+
+
+def maximum(parts: list[Annotated[Array, "size"]], devices: list[Device]) -> list[Array]:
+    """The elementwise maximum of one array per device; it never leaves the devices."""
+    shape = (len(devices) * len(parts[0]),)
+    stacked = jax.make_array_from_single_device_arrays(shape, by_device(devices, "device"), parts)
+    return local_pieces(_reducer(tuple(devices))(stacked), devices)
+
+
+@cache
+def _reducer(devices: tuple[Device, ...]) -> Callable[[Array], jax.Array]:
+    def reduce(stacked: Array) -> Array:
+        return jnp.max(stacked.reshape(len(devices), -1), 0)
+
+    return jax.jit(reduce, out_shardings=by_device(list(devices)))

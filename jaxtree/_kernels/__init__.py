@@ -1,0 +1,1 @@
+"""Array primitives, each in its accelerator and its CPU form."""

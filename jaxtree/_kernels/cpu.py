@@ -1,0 +1,218 @@
+"""The primitives for the CPU, where XLA's sort is slow and its gathers would copy the table.
+
+Per-row state is NumPy's and tasks run on threads; NumPy and compiled kernels release the GIL.
+"""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxtree._kernels import cpu_kernels, cpu_sort
+from jaxtree._kernels.ops import Ops, R, Reduction, Sizes, T, Term
+from jaxtree._typing import Array, Host
+
+# Each keeps a task's arrays near the size of a core's cache, yet dwarfs the cost of a call.
+CPU_SIZES = Sizes(
+    rows=1 << 16,
+    cells=1 << 19,
+    open_cells=1 << 18,
+    tally=1 << 18,
+    sort=1 << 16,
+    long_sort=1 << 19,
+    scan=1 << 17,
+    edges=1 << 17,
+    columns=32,
+    histograms=1 << 23,
+)
+# A dense table of ids beats sorting while it is at most this many times longer than the input.
+DENSE_RATIO = 16
+# Histograms in a batch: more would mostly be padding near the root.
+BATCH = 8
+# XLA reads a buffer without copying it if it starts on such a boundary.
+ALIGNMENT = 64
+
+
+def _aligned(shape: tuple[int, ...], dtype: Any) -> Host:
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    raw = np.empty(size + ALIGNMENT, np.uint8)
+    return raw[-raw.ctypes.data % ALIGNMENT :][:size].view(dtype).reshape(shape)
+
+
+def _widen(array: Host, size: int, fill: int = 0) -> Host:
+    """A copy that XLA can read in place, with the last axis padded to `size`."""
+    wide = _aligned((*array.shape[:-1], size), array.dtype)
+    wide[..., : array.shape[-1]] = array
+    wide[..., array.shape[-1] :] = fill
+    return wide
+
+
+@dataclass(frozen=True)
+class Cpu(Ops):
+    xp = np
+    threads: Executor | None = field(default=None, compare=False)
+    _lock: threading.Lock = field(default_factory=threading.Lock, compare=False)
+
+    def map(self, task: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        if self.threads is None or len(items) < 2:
+            return [task(item) for item in items]
+
+        def scoped(item: T) -> R:
+            with self.scope():
+                return task(item)
+
+        return list(self.threads.map(scoped, items))
+
+    def run(self, stage: Callable[..., R], *arrays: Any, **static: Any) -> R:
+        return stage(self, *arrays, **static)
+
+    def update(self, stage: Callable[..., R], target: R, *arrays: Any, **static: Any) -> R:
+        return stage(self, target, *arrays, **static)
+
+    def fetch(self, arrays: T) -> T:
+        return jax.tree.map(np.asarray, arrays)
+
+    def place(self, array: Array) -> Array:
+        return np.asarray(array)
+
+    def capacity(self, count: int) -> int:
+        return count
+
+    def pad(self, table: Host, fill: float = 0, least: int = 0) -> Host:
+        return table
+
+    def slots(self, count: int) -> int:
+        return count
+
+    def batch(self, count: int) -> int:
+        return BATCH
+
+    def repeat(self, table: Array, length: Array, size: int) -> Array:
+        return table.repeat(length, -1)
+
+    def reduce_runs(self, how: Reduction, values: Array, length: Array) -> Array:
+        return getattr(np, how).reduceat(values, length.cumsum() - length, -1)
+
+    def first_in_runs(self, mask: Array, length: Array) -> Array:
+        columns, size = mask.shape
+        marked = np.append(np.flatnonzero(mask), 0)
+        first = np.arange(columns)[:, None] * size + (length.cumsum() - length)
+        return marked[marked[:-1].searchsorted(first)] % size
+
+    def take(self, array: Array, index: Array, axis: int = 0) -> Array:
+        # Unlike "raise", this mode needs no buffer.
+        return np.asarray(array).take(index, axis, mode="clip")
+
+    def take_cells(self, matrix: Array, rows: Array, columns: Array) -> Array:
+        if matrix.flags.c_contiguous:
+            return self.take(matrix.reshape(-1), rows * np.int64(matrix.shape[1]) + columns)
+        return matrix[rows, columns]
+
+    def take_block(self, matrix: Array, rows: Array, columns: Array) -> Array:
+        first, stop = columns[0], columns[-1] + 1
+        if not matrix.flags.c_contiguous or stop - first > 4 * len(columns):
+            return self.take_cells(matrix, rows[:, None], columns)
+        whole = matrix.shape[1] <= 2 * (stop - first)
+        block = self.take(matrix, rows)[:, first:stop] if whole else matrix[rows, first:stop]
+        return block if (np.diff(columns) == 1).all() else block[:, columns - first]
+
+    def put(self, array: Array, index: Array, values: Array) -> Array:
+        array[index] = values
+        return array
+
+    def accumulate(self, array: Array, index: Array, values: Array) -> Array:
+        values = np.asarray(values)
+        with self._lock:
+            for at, value in zip(index, values, strict=False):
+                array[at] += value
+        return array
+
+    def segment_sum(self, index: Array, amount: Array | None, count: int) -> Array:
+        if amount is None:
+            return np.bincount(index, minlength=count)
+        sums = np.zeros(count, np.int64)
+        np.add.at(sums, index, amount.astype(np.int64, copy=False))
+        return sums
+
+    def histogram(
+        self,
+        bins: Array,
+        rows: Array,
+        slot: Array,
+        terms: Sequence[Term],
+        shape: tuple[int, int, int],
+        dtype: type,
+    ) -> Array:
+        (slots, n_bins, width), columns = shape, bins.shape[1]
+        strips = -(-len(rows) // cpu_kernels.STRIP)
+        capacity = self.sizes.cells // columns + cpu_kernels.STRIP
+        block = _aligned((capacity, columns), np.uint8)
+        bins.take(rows, 0, block[: len(rows)], "clip")
+        block[len(rows) : strips * cpu_kernels.STRIP] = 0
+        stride = n_bins * width * columns
+        wide = [
+            (
+                _widen(
+                    (slot * stride + statistic * columns).astype(np.uint32),
+                    capacity,
+                    slots * stride,
+                ),
+                None if amount is None else _widen(amount, capacity),
+            )
+            for statistic, amount in terms
+        ]
+        return cpu_kernels.histogram(block, wide, strips, shape, dtype)
+
+    @staticmethod
+    def prefix_sum(values: Array) -> Array:
+        return cpu_kernels.prefix_sum(values, -1)
+
+    def compact(self, mask: Array, size: int) -> Array:
+        return np.flatnonzero(mask)
+
+    def sort_runs(self, keys: Array, length: Array) -> tuple[Array, Array]:
+        return cpu_sort.sort_runs(keys, length)
+
+    def partition(self, branch: Array, count: Array) -> Array:
+        most = branch.max()
+        if most > 1:
+            # NumPy sorts narrow integers by radix.
+            return branch.astype(np.min_scalar_type(most)).argsort(kind="stable")
+        right = branch.astype(bool)
+        return np.concatenate([np.flatnonzero(~right), np.flatnonzero(right)])
+
+    def distinct(self, ids: Array, bound: int) -> tuple[Array, Array]:
+        if bound > DENSE_RATIO * len(ids):
+            return np.unique(ids, return_inverse=True)
+        seen, place = np.zeros(bound, bool), np.empty(bound, np.intp)
+        seen[ids] = True
+        values = np.flatnonzero(seen)
+        place[values] = np.arange(len(values))
+        return values, self.take(place, ids)
+
+    def search(self, known: Array, ids: Array) -> Array:
+        return known.searchsorted(ids)
+
+    def look_up(self, known: Array, values: Array, ids: Array) -> Array:
+        if known[-1] > DENSE_RATIO * len(ids):
+            return super().look_up(known, values, ids)
+        return self.take(self.put(np.empty(known[-1] + 1, values.dtype), known, values), ids)
+
+    def in_chunks(
+        self, kernel: Callable[[T, Any], tuple[T, R]], carry: T, arrays: Any, size: int, chunk: int
+    ) -> R:
+        leaves, structure = jax.tree.flatten(arrays)
+        pieces = []
+        for first in range(0, size, chunk):
+            piece = [_widen(leaf[..., first : first + chunk], chunk) for leaf in leaves]
+            carry, result = kernel(carry, structure.unflatten(piece))
+            pieces.append(self.fetch(result))
+
+        def join(*parts: Host) -> Host:
+            return (np.concatenate(parts, -1) if len(parts) > 1 else parts[0])[..., :size]
+
+        return jax.tree.map(join, *pieces)

@@ -1,0 +1,232 @@
+"""The primitives that the engine is written in.
+
+A *stage* is a function of these primitives. The accelerator form compiles a stage whole, on
+padded shapes. The CPU form runs it as it stands, on exact shapes, and compiles only the kernels
+that it calls, on a few fixed shapes.
+
+Work is laid out in *runs*: `length[i]` consecutive items belong to run i, on the last axis.
+Padding belongs to a spare last run, whose results are dropped, so stages need no masks.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
+
+import jax
+import numpy as np
+
+from jaxtree._typing import Array, Host
+
+T = TypeVar("T")
+R = TypeVar("R")
+Reduction = Literal["add", "maximum", "minimum"]
+# One addition per entry: which statistic, and how much (None is 1).
+Term = tuple[Array, Array | None]
+
+# Where the spare run starts: reads from here are clipped and writes are dropped.
+BEYOND = 1 << 60
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """How much work goes into one call. No size changes the tree."""
+
+    # Rows to route or measure.
+    rows: int
+    # Cells to bin or count, to search for open bins, and to tally by category.
+    cells: int
+    open_cells: int
+    tally: int
+    # Cells to sort, and the most before a long node takes fewer columns at a time.
+    sort: int
+    long_sort: int
+    # Statistics (cells × width) to score in a sorted scan.
+    scan: int
+    # Statistics (bins × width) to score at the edges.
+    edges: int
+    # Columns in a block.
+    columns: int
+    # Bytes of histograms in one step.
+    histograms: int
+
+
+@dataclass(frozen=True)
+class Ops(ABC):
+    """One form of the primitives. Both forms give identical results."""
+
+    xp: ClassVar[ModuleType]
+    device: jax.Device
+    sizes: Sizes
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """The settings that stages assume. They hold for one thread."""
+        with (
+            jax.enable_x64(True),
+            jax.default_device(self.device),
+            jax.numpy_rank_promotion("allow"),
+            jax.numpy_dtype_promotion("standard"),
+            # Empty sides divide by zero before they are masked.
+            np.errstate(all="ignore"),
+        ):
+            yield
+
+    # Called from the host.
+
+    @abstractmethod
+    def map(self, task: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        """Run independent tasks."""
+
+    @abstractmethod
+    def run(self, stage: Callable[..., R], *arrays: Any, **static: Any) -> R:
+        """Call `stage(self, *arrays, **static)`."""
+
+    @abstractmethod
+    def update(self, stage: Callable[..., R], target: R, *arrays: Any, **static: Any) -> R:
+        """As `run`, for a stage that returns its first argument changed in place."""
+
+    @abstractmethod
+    def fetch(self, arrays: T) -> T:
+        """Bring a pytree to the host. Nothing else does."""
+
+    @abstractmethod
+    def place(self, array: Annotated[Array, "rows ..."]) -> Array:
+        """Put per-row data where stages read it; rows of padding may follow."""
+
+    @abstractmethod
+    def capacity(self, count: int) -> int:
+        """The length of an axis that holds `count` items."""
+
+    @abstractmethod
+    def pad(self, table: Annotated[Host, "... runs"], fill: float = 0, least: int = 0) -> Host:
+        """Ready a table with a column per run for a stage."""
+
+    @abstractmethod
+    def slots(self, count: int) -> int:
+        """The length of an axis that holds `count` nodes' histograms."""
+
+    def batch(self, count: int) -> int:
+        """How many of `count` nodes' histograms a kernel would best take at once."""
+        return self.slots(count)
+
+    # Called from stages.
+
+    def positions(
+        self, start: Annotated[Array, "runs"], length: Annotated[Array, "runs"], size: int
+    ) -> Annotated[Array, "size"]:
+        """`start[i], start[i] + 1, ...` for each run."""
+        return self.repeat(start - length.cumsum() + length, length, size) + self.xp.arange(size)
+
+    def owners(self, length: Annotated[Array, "runs"], size: int) -> Annotated[Array, "size"]:
+        """The run of each item."""
+        return self.repeat(self.xp.arange(len(length)), length, size)
+
+    @abstractmethod
+    def repeat(
+        self, table: Annotated[Array, "... runs"], length: Annotated[Array, "runs"], size: int
+    ) -> Annotated[Array, "... size"]:
+        """Each run's value, for each of its items."""
+
+    @abstractmethod
+    def reduce_runs(
+        self, how: Reduction, values: Annotated[Array, "... size"], length: Annotated[Array, "runs"]
+    ) -> Annotated[Array, "... runs"]:
+        """Reduce each run. None but the spare ones may be empty."""
+
+    @abstractmethod
+    def first_in_runs(
+        self, mask: Annotated[Array, "columns size"], length: Annotated[Array, "runs"]
+    ) -> Annotated[Array, "columns runs"]:
+        """The first marked item of each run; some valid index where none is."""
+
+    @abstractmethod
+    def take(self, array: Array, index: Array, axis: int = 0) -> Array:
+        """Gather along an axis."""
+
+    @abstractmethod
+    def take_cells(
+        self, matrix: Annotated[Array, "rows columns"], rows: Array, columns: Array
+    ) -> Array:
+        """`matrix[rows, columns]`."""
+
+    @abstractmethod
+    def take_block(
+        self,
+        matrix: Annotated[Array, "rows columns"],
+        rows: Annotated[Array, "size"],
+        columns: Annotated[Array, "width"],
+    ) -> Annotated[Array, "size width"]:
+        """The given columns, which never descend, of the given rows."""
+
+    @abstractmethod
+    def put(self, array: Array, index: Array, values: Array) -> Array:
+        """`array[index] = values`, in place."""
+
+    @abstractmethod
+    def accumulate(self, array: Array, index: Array, values: Array) -> Array:
+        """`array[index] += values` in place, for distinct indices; safe among tasks."""
+
+    @abstractmethod
+    def segment_sum(
+        self, index: Annotated[Array, "size"], amount: Annotated[Array, "size"] | None, count: int
+    ) -> Annotated[Array, "count"]:
+        """Sum integers by index, as int64. An amount of None counts."""
+
+    @abstractmethod
+    def histogram(
+        self,
+        bins: Annotated[Array, "rows columns"],
+        rows: Annotated[Array, "size"],
+        slot: Annotated[Array, "size"],
+        terms: Sequence[Term],
+        shape: tuple[int, int, int],
+        dtype: type,
+    ) -> Annotated[Array, "slots bins stats columns"]:
+        """Add the rows' terms by slot, bin and column, cumulatively over the bins."""
+
+    @staticmethod
+    @abstractmethod
+    def prefix_sum(values: Annotated[Array, "... size"]) -> Annotated[Array, "... size"]:
+        """Running sums, for use inside a kernel. Overflow wraps."""
+
+    @abstractmethod
+    def compact(self, mask: Annotated[Array, "items"], size: int) -> Annotated[Array, "size"]:
+        """The indices of the marked items; padding is BEYOND."""
+
+    @abstractmethod
+    def sort_runs(
+        self, keys: Annotated[Array, "columns size"], length: Annotated[Array, "runs"]
+    ) -> tuple[Annotated[Array, "columns size"], Annotated[Array, "columns size"]]:
+        """The stable order within each run, and which sorted items end a stretch of equal keys."""
+
+    @abstractmethod
+    def partition(self, branch: Annotated[Array, "size"], count: Array) -> Annotated[Array, "size"]:
+        """The stable order by branch of the first `count` items; padding stays last."""
+
+    @abstractmethod
+    def distinct(
+        self, ids: Annotated[Array, "size"], bound: int
+    ) -> tuple[Array, Annotated[Array, "size"]]:
+        """The sorted distinct ids below `bound`, padded with BEYOND, and each id's place in them."""
+
+    @abstractmethod
+    def search(self, known: Annotated[Array, "n"], ids: Array) -> Array:
+        """How many of the sorted `known` lie below each id."""
+
+    def look_up(
+        self, known: Annotated[Array, "n"], values: Annotated[Array, "n"], ids: Array
+    ) -> Array:
+        """The value of each id, which is among the sorted `known`."""
+        return self.take(values, self.search(known, ids))
+
+    @abstractmethod
+    def in_chunks(
+        self, kernel: Callable[[T, Any], tuple[T, R]], carry: T, arrays: Any, size: int, chunk: int
+    ) -> R:
+        """Thread `carry` through a kernel, over pieces of the last axis of a pytree.
+
+        `chunk`, a power of two, is the longest piece.
+        """
