@@ -6,10 +6,13 @@ import numpy as np
 from scipy import sparse
 
 from jaxtree._kernels.devices import DeviceChoice
-from jaxtree._predict import route
+from jaxtree._predict import route, stream
 from jaxtree._predict.memo import per_tree
 from jaxtree._tree import BLEND, Tree
 from jaxtree._typing import Array, Host
+
+# NumPy routes this many rows in a few milliseconds, which a compilation would take long to repay.
+SMALL_TABLE_ROWS = 1 << 13
 
 
 def apply(
@@ -20,7 +23,7 @@ def apply(
     n_jobs: int | None = None,
 ) -> Annotated[Host, "rows"]:
     """The node where each row stops."""
-    return route.stops(tree, np.asarray(matrix))
+    return _look_up(tree, matrix, _numbers(tree), device, n_jobs)
 
 
 def values(
@@ -31,10 +34,12 @@ def values(
     n_jobs: int | None = None,
 ) -> Annotated[Host, "rows outputs classes"]:
     """Each row's class shares or mean, blended where C4.5 meets a missing value."""
+    if not tree._c45:
+        return _look_up(tree, matrix, tree.value, device, n_jobs)
     nodes = apply(tree, matrix, device=device, n_jobs=n_jobs)
-    result = tree.value.take(nodes, axis=0)
-    if len(rows := _blending_rows(tree, nodes)):
-        result[rows] = route.blended_values(tree, np.asarray(matrix[rows]))
+    result = tree.value[nodes]
+    if len(rows := np.flatnonzero(tree._missing_branch[nodes] == BLEND)):
+        result[rows] = route.blended_values(tree, stream.to_host(matrix)[rows])
     return result
 
 
@@ -46,11 +51,9 @@ def best_classes(
     n_jobs: int | None = None,
 ) -> Annotated[Host, "rows outputs"]:
     """The index of each row's predicted class."""
-    nodes = apply(tree, matrix, device=device, n_jobs=n_jobs)
-    result = node_classes(tree).take(nodes, axis=0)
-    if len(rows := _blending_rows(tree, nodes)):
-        result[rows] = tree._best_class(route.blended_values(tree, np.asarray(matrix[rows])))
-    return result
+    if tree._c45:
+        return tree._best_class(values(tree, matrix, device=device, n_jobs=n_jobs))
+    return _look_up(tree, matrix, node_classes(tree), device, n_jobs)
 
 
 def decision_path(
@@ -72,11 +75,18 @@ def decision_path(
     return sparse.csr_matrix((np.ones(len(path), np.intp), path, bounds), shape=shape)
 
 
-def _blending_rows(tree: Tree, nodes: Annotated[Host, "rows"]) -> Annotated[Host, "some"]:
-    """The rows that stopped at a split which blends missing values."""
-    if not tree._c45:
-        return np.zeros(0, np.intp)
-    return np.flatnonzero(tree._missing_branch[nodes] == BLEND)
+def _look_up(
+    tree: Tree, matrix: Array, by_node: Host, device: DeviceChoice, n_jobs: int | None
+) -> Host:
+    """The entry of `by_node` for the node where each row stops."""
+    if len(matrix) <= SMALL_TABLE_ROWS:
+        return by_node.take(route.stops(tree, stream.to_host(matrix)), axis=0)
+    return stream.look_up(tree, matrix, by_node, device, n_jobs)
+
+
+@per_tree
+def _numbers(tree: Tree) -> Annotated[Host, "nodes"]:
+    return np.arange(tree.node_count)
 
 
 @per_tree

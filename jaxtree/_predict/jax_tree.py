@@ -1,0 +1,192 @@
+"""A fitted tree as a pytree of arrays, for use inside JAX programs."""
+
+import json
+from dataclasses import dataclass, field
+from functools import partial
+from numbers import Integral
+from typing import Annotated, Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxtree._predict.batch import node_classes
+from jaxtree._predict.blend import Forks, blend, forks
+from jaxtree._predict.graph import capacity_for, graph, padded, records
+from jaxtree._predict.raw import Codebook, codebook, first_opaque_column, raw_cells, with_codes
+from jaxtree._predict.walk import Table, item, over_shards, walk
+from jaxtree._predict.words import split
+from jaxtree._schema import Schema
+from jaxtree._tree import C45_EPSILON, Tree
+from jaxtree._typing import Array
+
+# A categorical split takes a few slots for each category that it saw. Room for them grows in steps
+# this large, so that refits seldom change a shape.
+CATEGORY_ROOM = 4
+# Slots are 32-bit, and a tree this large would fill tens of gigabytes.
+MAX_CAPACITY = 1 << 28
+WIDTHS = (1, 2)
+
+
+class Encoded(NamedTuple):
+    """Rows for a `JaxTree`, made by `model.encode`. Slice or shard them by `jax.tree.map`."""
+
+    cells: Annotated[Array, "rows features words"]
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, eq=False, repr=False)
+class JaxTree:
+    """Made by `model.to_jax()`. `X` is numbers of shape (..., n_features), or `model.encode(X)`."""
+
+    # For numbers of one word, and of two.
+    _tables: tuple[Table, ...]
+    # Likewise; None unless raw arrays have categories to look up.
+    _codebooks: tuple[Codebook, ...] | None
+    # None unless missing values blend.
+    _forks: Forks | None
+    _node: Annotated[Array, "slots"]
+    _value: Annotated[Array, "nodes outputs classes"]
+    # A class index or a mean.
+    _prediction: Annotated[Array, "nodes outputs"]
+
+    _n_features: int = field(metadata={"static": True})
+    # By output; empty for regression.
+    _n_classes: tuple[int, ...] = field(metadata={"static": True})
+    # A column that only `encode` can supply, if any.
+    _opaque_column: str | None = field(metadata={"static": True})
+
+    def apply(self, X: Any) -> Annotated[Array, "..."]:
+        """The node where each row stops, numbered as in `model.tree_`."""
+        return self._by_row(_apply, X)
+
+    def predict(self, X: Any) -> Array:
+        """Indices into `model.classes_`, or values. Several outputs add a last axis."""
+        result = self._by_row(_predict, X)
+        return result[..., 0] if result.shape[-1] == 1 else result
+
+    def predict_proba(self, X: Any) -> Array:
+        """Class shares, on a last axis. Several outputs give a list of such arrays."""
+        if not self._n_classes:
+            raise TypeError("A regression tree has no class shares; call predict instead.")
+        values = self._by_row(_values, X)
+        shares = [values[..., output, :n] for output, n in enumerate(self._n_classes)]
+        return shares[0] if len(shares) == 1 else shares
+
+    def __repr__(self) -> str:
+        return f"<JaxTree on {self._n_features} features>"
+
+    def _by_row(self, function: Any, X: Any) -> Array:
+        if self._node.ndim != 1:
+            raise ValueError("This is a stack of trees; call it under jax.vmap or jax.lax.map.")
+        is_raw = not isinstance(X, Encoded)
+        if is_raw and self._opaque_column is not None:
+            raise TypeError(
+                f"Column {self._opaque_column!r} does not hold plain numbers, so an array cannot "
+                "stand for it; pass model.encode(X) instead."
+            )
+        if is_raw and hasattr(X, "columns"):
+            raise TypeError("A data frame's columns are matched by name; pass model.encode(X).")
+        cells = raw_cells(X) if is_raw else X.cells
+        if cells.shape[-2:-1] != (self._n_features,):
+            raise ValueError(
+                f"X must have shape (..., {self._n_features}), the features that the tree was "
+                f"fitted on, but has shape {cells.shape[:-1]}."
+            )
+        return _call(function, is_raw, self, cells)
+
+
+@jax.jit(static_argnums=(0, 1))
+def _call(function: Any, is_raw: bool, tree: JaxTree, cells: Array) -> Array:
+    return over_shards(partial(_map_rows, function, is_raw), tree, cells)
+
+
+def _map_rows(function: Any, is_raw: bool, tree: JaxTree, cells: Array) -> Array:
+    """Call a function of (tree, rows × features × words) under any leading axes."""
+    if cells.ndim == 2:
+        return _map_rows(function, is_raw, tree, cells[None])[0]
+    if cells.ndim > 3:
+        # Merging the axes instead would mix up their shardings.
+        return jax.vmap(lambda rows: _map_rows(function, is_raw, tree, rows))(cells)
+    if is_raw and tree._codebooks is not None:
+        cells = with_codes(tree._codebooks[cells.shape[-1] - 1], cells)
+    return function(tree, tree._tables[cells.shape[-1] - 1], cells)
+
+
+def _take(array: Array, indices: Array) -> Array:
+    return jax.vmap(item, (None, 0))(array, indices)
+
+
+def _apply(tree: JaxTree, table: Table, cells: Array) -> Annotated[Array, "rows"]:
+    return _take(tree._node, walk(table, cells))
+
+
+def _values(tree: JaxTree, table: Table, cells: Array) -> Annotated[Array, "rows outputs classes"]:
+    if tree._forks is None:
+        return _take(tree._value, _apply(tree, table, cells))
+    return blend((table, tree._forks, tree._node, tree._value), cells)
+
+
+def _predict(tree: JaxTree, table: Table, cells: Array) -> Annotated[Array, "rows outputs"]:
+    if tree._forks is None:
+        return _take(tree._prediction, _apply(tree, table, cells))
+    shares = _values(tree, table, cells)
+    return (shares >= shares.max(-1, keepdims=True) - C45_EPSILON).argmax(-1).astype(np.int32)
+
+
+def to_jax(tree: Tree, max_nodes: int | None = None) -> JaxTree:
+    """The tree on JAX's default device, padded to `max_nodes` or else to a power of two."""
+    schema, plan = tree._schema, graph(tree)
+    nodes = slots = _node_capacity(tree.node_count, max_nodes)
+    if schema.categorical.any():
+        slots = capacity_for(len(plan.node), nodes * CATEGORY_ROOM, CATEGORY_ROOM)
+    opaque = first_opaque_column(schema)
+    looks_up = opaque is None and schema.n_categories.any()
+    is_regression = tree._classes is None
+    prediction = tree.value[..., 0] if is_regression else node_classes(tree).astype(np.int32)
+    on_host = JaxTree(
+        _tables=tuple(Table(records(plan, n, slots), np.uint32(plan.depth)) for n in WIDTHS),
+        _codebooks=tuple(codebook(schema, n) for n in WIDTHS) if looks_up else None,
+        _forks=forks(tree, slots) if tree._c45 else None,
+        _node=padded(plan.node.astype(np.int32), slots),
+        _value=padded(tree.value, nodes),
+        _prediction=padded(prediction, nodes),
+        _n_features=tree.n_features,
+        _n_classes=() if is_regression else tuple(tree.n_classes.tolist()),
+        _opaque_column=opaque,
+    )
+    return jax.device_put(on_host)
+
+
+def _node_capacity(node_count: int, max_nodes: int | None) -> int:
+    if max_nodes is None:
+        return capacity_for(node_count, 1, 2)
+    if not isinstance(max_nodes, Integral) or not node_count <= max_nodes <= MAX_CAPACITY:
+        raise ValueError(
+            f"max_nodes must be an integer from {node_count}, the nodes of this tree, to "
+            f"{MAX_CAPACITY:,}, but is {max_nodes!r}. A binary tree of k leaves has 2k - 1 nodes."
+        )
+    return int(max_nodes)
+
+
+def encode(schema: Schema, matrix: Annotated[Array, "rows features"]) -> Encoded:
+    """An encoded table in 32-bit words, which JAX keeps whole with x64 on or off."""
+    with jax.enable_x64(True):
+        return Encoded(jnp.array(split(matrix)))
+
+
+def _read_static_fields(text: bytes) -> tuple[int, tuple[int, ...], str | None]:
+    n_features, n_classes, opaque_column = json.loads(text)
+    return n_features, tuple(n_classes), opaque_column
+
+
+# These let `jax.export` serialise a function that takes a tree or encoded rows.
+jax.export.register_pytree_node_serialization(
+    JaxTree,
+    serialized_name="jaxtree.JaxTree",
+    serialize_auxdata=lambda static: json.dumps(static).encode(),
+    deserialize_auxdata=_read_static_fields,
+    from_children=lambda static, arrays: JaxTree(*arrays, *static),
+)
+for _part in (Encoded, Table, Codebook, Forks):
+    jax.export.register_namedtuple_serialization(_part, serialized_name=f"jaxtree.{_part.__name__}")

@@ -1,0 +1,158 @@
+"""The walk down a graph in JAX: one step, taken by all rows at once or by a few at a time."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.experimental.xla_metadata import set_xla_metadata
+
+from jaxtree._predict.graph import FEATURE, KEY, LEFT, MISSING
+from jaxtree._predict.words import exceeds, is_missing
+from jaxtree._typing import Array
+
+# Steps between two looks at whether the rows have stopped. On a GPU each look waits for the host,
+# and on a CPU it is a branch that is hard to predict.
+STEPS_PER_TURN = 4
+# Rows that a CPU core walks side by side, so that their loads overlap; more spill its registers.
+LANES = 4
+
+# Gives one row's word, by (feature, word).
+Reader = Callable[[Array, int], Array]
+
+
+class Table(NamedTuple):
+    """A graph, for numbers of one width."""
+
+    records: Annotated[Array, "slots fields"]
+    depth: Annotated[Array, ""]
+
+
+def item(array: Array, *index: Array) -> Array:
+    """`array[index]` for scalar indices, without the cost of allowing negative ones."""
+    rest = array.shape[len(index) :]
+    start = [jnp.asarray(i, np.uint32) for i in (*index, *[0] * len(rest))]
+    return lax.dynamic_slice(array, start, (1,) * len(index) + rest).reshape(rest)
+
+
+def _step(records: Annotated[Array, "slots fields"], read: Reader, slot: Array) -> Array:
+    field, words = partial(item, records, slot), range(records.shape[1] - KEY)
+    number = [lax.bitcast_convert_type(read(field(FEATURE), word), np.int32) for word in words]
+    key = [field(KEY + word).astype(np.int32) for word in words]
+    return jnp.where(is_missing(number), field(MISSING), field(LEFT) + exceeds(number, key))
+
+
+def descend(table: Table, readers: list[Reader], slots: list[Array]) -> list[Array]:
+    """The slots where some rows stop, each read by its reader and starting from its slot."""
+
+    def step(_: Array, last: tuple[list[Array], list[Array]]) -> tuple[list[Array], list[Array]]:
+        return last[1], list(map(partial(_step, table.records), readers, last[1]))
+
+    def turn(state: tuple[Array, Array, list[Array]]) -> tuple[Array, Array, list[Array]]:
+        steps, _, slots = state
+        before, slots = lax.fori_loop(0, STEPS_PER_TURN, step, (slots, slots))
+        moved = sum(old != new for old, new in zip(before, slots, strict=True)) > 0
+        steps += STEPS_PER_TURN
+        return steps, moved & (steps < table.depth), slots
+
+    start = (np.uint32(0), jnp.ones_like(slots[0], bool), slots)
+    return lax.while_loop(lambda state: state[1], turn, start)[2]
+
+
+def zero_for(row: Array, dtype: Any, shape: tuple[int, ...] = ()) -> Array:
+    """Zeros that count as varying with the row, which a loop under `shard_map` must start from."""
+    return jnp.zeros_like(row, dtype, shape)
+
+
+def walk_together(
+    table: Table, cells: Annotated[Array, "rows features words"]
+) -> Annotated[Array, "rows"]:
+    """Each row's last slot, with all rows in step: for accelerators, and for sharded rows."""
+
+    def walk_row(row: Annotated[Array, "features words"]) -> Array:
+        return descend(table, [partial(item, row)], [zero_for(row, np.uint32)])[0]
+
+    return jax.vmap(walk_row)(cells)
+
+
+def walk_lanes(
+    table: Table, flat: Annotated[Array, "n"], offset: Array, rows: int, strides: tuple[int, int]
+) -> Annotated[Array, "rows"]:
+    """Each row's last slot, in scalar code for the CPU, of at least `LANES` rows.
+
+    A cell's words begin at `flat[offset + row * strides[0] + feature * strides[1]]`.
+    """
+
+    def walk_all(table: Table, flat: Array, offset: Array) -> Array:
+        def read(row: Array, feature: Array, word: int) -> Array:
+            return item(flat, offset + row * strides[0] + word + feature * strides[1])
+
+        def walk_group(group: Array, ends: Array) -> Array:
+            first = jnp.minimum(group * LANES, rows - LANES)
+            readers: list[Reader] = [partial(read, first + lane) for lane in range(LANES)]
+            for lane, slot in enumerate(descend(table, readers, [np.uint32(0)] * LANES)):
+                ends = lax.dynamic_update_slice(ends, slot[None], [first + lane])
+            return ends
+
+        groups = np.uint32(-(-rows // LANES))
+        return lax.fori_loop(np.uint32(0), groups, walk_group, jnp.zeros(rows, np.uint32))
+
+    return as_one_kernel(walk_all, table, flat, offset)
+
+
+def as_one_kernel(function: Callable[..., Array], *arguments: Any) -> Array:
+    """Have XLA compile a call, loops and all, into one CPU kernel.
+
+    XLA marks its own small loops in this way. It dispatches other loops operation by operation.
+    """
+    result = jax.jit(function)(*arguments)
+    return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
+
+
+def by_platform(
+    cpu_form: Callable[..., Array], portable: Callable[..., Array], tables: Any, cells: Array
+) -> Array:
+    """Call either form on `(tables, cells)`; the CPU's only where it is a plain loop over rows."""
+    rows = cells.shape[0]
+    plain = jax.typeof(cells).sharding.mesh.empty and not jax.export.is_symbolic_dim(rows)
+    if not plain or rows < LANES or cells.size > np.iinfo(np.int32).max:
+        return portable(tables, cells)
+
+    @jax.custom_batching.custom_vmap
+    def call(tables: Any, cells: Array) -> Array:
+        return lax.platform_dependent(tables, cells, cpu=cpu_form, default=portable)
+
+    @call.def_vmap
+    def call_batched(_: int, batched: list[Any], *arguments: Any) -> tuple[Array, bool]:
+        axes = jax.tree.map(lambda is_batched: 0 if is_batched else None, tuple(batched))
+        return jax.vmap(portable, axes)(*arguments), True
+
+    return call(*lax.stop_gradient((tables, cells)))
+
+
+def over_shards(function: Callable[..., Array], tables: Any, cells: Array) -> Array:
+    """Call a function of `(tables, cells)` whose result is sharded like the rows.
+
+    Under explicit sharding JAX refuses lookups that cross shards, so XLA places them instead.
+    """
+    sharding = jax.typeof(cells).sharding
+    if not sharding.mesh.explicit_axes:
+        return function(tables, cells)
+    by_rows = sharding.update(spec=jax.P(*sharding.spec[:-2]))
+    with jax.sharding.use_abstract_mesh(sharding.mesh):
+        return jax.sharding.auto_axes(
+            function, axes=sharding.mesh.explicit_axes, out_sharding=by_rows
+        )(tables, cells)
+
+
+def walk(table: Table, cells: Annotated[Array, "rows features words"]) -> Annotated[Array, "rows"]:
+    """Each row's last slot, in the form that suits the platform."""
+
+    def on_cpu(table: Table, cells: Array) -> Array:
+        rows, features, words = cells.shape
+        return walk_lanes(table, cells.ravel(), np.uint32(0), rows, (features * words, words))
+
+    return by_platform(on_cpu, walk_together, table, cells)

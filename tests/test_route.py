@@ -1,0 +1,71 @@
+"""Routing rows in NumPy, against a recursive reading of the tree."""
+
+import gc
+import tracemalloc
+import weakref
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from jaxtree._predict import batch, route
+from tests import random_trees as trees
+
+SCHEMA = trees.schema_of(2, range(4), range(23))
+KINDS = ["binary", "multiway", "c45"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("count", [route.FEW_ROWS, 200])
+def test_rows_stop_where_the_splits_say(kind, dtype, count):
+    for seed in range(8):
+        tree = trees.random_tree(seed, SCHEMA, kind)
+        rows = trees.random_rows(seed, SCHEMA, count, dtype)
+        assert_array_equal(batch.apply(tree, rows), trees.expected_stops(tree, rows))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_values_and_classes_are_those_of_the_parts(kind):
+    tree, rows = trees.random_tree(1, SCHEMA, kind), trees.random_rows(1, SCHEMA, 300)
+    expected = trees.expected_values(tree, rows)
+    assert_allclose(batch.values(tree, rows), expected, rtol=1e-12)
+    assert_array_equal(batch.best_classes(tree, rows), expected.argmax(-1))
+
+
+@pytest.mark.parametrize("batch_parts", [3, route.BATCH_PARTS])
+def test_destinations_list_every_part_in_order(batch_parts, monkeypatch):
+    monkeypatch.setattr(route, "BATCH_PARTS", batch_parts)
+    tree, rows = trees.random_tree(2, SCHEMA, "c45"), trees.random_rows(2, SCHEMA, 100)
+    expected = [
+        (i, *part) for i, row in enumerate(rows) for part in trees.parts_of(tree, row).items()
+    ]
+    assert len(expected) > len(rows)
+    assert_allclose(np.transpose(route.destinations(tree, rows)), expected, rtol=1e-12)
+
+
+def test_decision_path_runs_from_the_root_to_the_stop():
+    tree, rows = trees.random_tree(3, SCHEMA, "multiway"), trees.random_rows(3, SCHEMA, 100)
+    paths = batch.decision_path(tree, rows)
+    assert paths.shape == (100, tree.node_count)
+    assert [path.indices.tolist() for path in paths] == [trees.path_of(tree, row) for row in rows]
+
+
+def test_blending_holds_few_of_its_parts_at_a_time():
+    schema = trees.schema_of(1)
+    tree, rows = trees.random_tree(0, schema, "c45", depth=14), np.full((4000, 1), np.nan)
+    tracemalloc.start()
+    values = batch.values(tree, rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_allclose(values, np.broadcast_to(tree.value[0], values.shape))
+    assert peak < 8 * len(rows) * tree.n_leaves / 2
+
+
+def test_derived_tables_do_not_keep_a_tree_alive():
+    tree = trees.random_tree(0, SCHEMA, "c45")
+    batch.best_classes(tree, trees.random_rows(0, SCHEMA, 100))
+    alive = weakref.ref(tree)
+    del tree
+    gc.collect()
+    assert alive() is None
