@@ -107,6 +107,13 @@ def test_small_tables_compile_nothing_and_large_ones_once(caplog):
     assert compilations([9000, 20_000, 50_001]) == 1
 
 
+@pytest.mark.parametrize("form", [route.stops, on_cpu])
+def test_a_categorical_split_may_set_only_the_missing_values_apart(form):
+    nodes = [(-1, 0, np.nan, 1, 0, {0: 0, 1: 0}), trees.leaf(0), trees.leaf(0)]
+    tree = trees.build(trees.schema_of(0, "ab"), nodes)
+    assert_array_equal(form(tree, np.array([[-1], [0], [1], [np.nan]])), [1, 1, 1, 2])
+
+
 @pytest.mark.parametrize("form", [route.stops, on_cpu, on_accelerators])
 def test_depth_1500(form):
     tree = trees.chain(1500)

@@ -24,7 +24,7 @@ def resolve_devices(device: DeviceChoice, matrix: Array) -> list[Device]:
         present = _local_devices(device)
         return home if set(home) & set(present) else present[:1]
 
-    devices = list(device) if isinstance(device, list | tuple) else [device]
+    devices: list[Device] = list(device) if isinstance(device, list | tuple) else [device]
     if not devices or not all(isinstance(one, jax.Device) for one in devices):
         raise ValueError(
             f"device must be None, 'cpu', 'gpu', a jax.Device or a list of jax.Device; "

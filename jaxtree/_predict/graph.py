@@ -93,7 +93,9 @@ def _runs(tree: Tree) -> Runs:
 
     order = np.lexsort((first, node))
     node, first, branch = node[order], first[order], branch[order]
-    changes = np.append(True, (np.diff(node) != 0) | (np.diff(branch) != 0))
+    # A search needs two runs, even where the split sets only the missing values apart.
+    is_lowest = first == -np.inf
+    changes = is_lowest | np.append(True, is_lowest[:-1] | (np.diff(branch) != 0))
     return Runs(node[changes], first[changes], branch[changes])
 
 
