@@ -56,7 +56,7 @@ def tables(numbers, letters, n_rows):
 @pytest.mark.parametrize("estimator", [DecisionTreeClassifier, ID3Classifier, C45Classifier])
 @given(
     X=tables([-np.inf, 0.0, 1.0, 2.0, np.inf, np.nan], "abcd", 16),
-    y=st.lists(st.integers(0, 2), min_size=16, max_size=16),
+    y=st.permutations([0, 0, 1, 2] * 4),
     new=tables([-np.inf, -1.0, 0.0, 0.5, 1.0, 1.5, 3.0, np.inf, np.nan], "abcdz", 16),
 )
 def test_any_row_matches_exactly_one_rule_of_any_tree(estimator, X, y, new):

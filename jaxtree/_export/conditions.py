@@ -194,8 +194,10 @@ class Paths:
             merged: Any = condition
             if at < len(path):
                 merged = merged & path[at]
-                is_subset = isinstance(merged, Subset)
-                condition = merged if is_subset else replace(condition, missing=merged.missing)
+                if isinstance(merged, Subset):
+                    condition = merged
+                elif condition.missing != merged.missing:
+                    condition = replace(condition, missing=False)
             if end != node or _possible(merged):
                 paths = self._stopping if end == node else self._reaching
                 paths[end] = (*path[:at], merged, *path[at + 1 :])

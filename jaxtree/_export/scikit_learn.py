@@ -99,7 +99,7 @@ def _float32_thresholds(
     midpoints = all(number.digits[-1] == 5 for number in digits)
     steps = MIDPOINT_GAP_IN_STEPS if midpoints else GAP_IN_STEPS
     gap = step * np.where(np.abs(t) >= WHOLE_LIMIT, 1, steps)
-    # C4.5's threshold is a training value, with that value's digits.
+    # C4.5's threshold comes from one training value, so its digits say nothing of a gap.
     too_fine = (gap < spacing) & ~from_float32 & ((np.abs(t) >= WHOLE_LIMIT) | (not tree._c45))
     lost = too_fine | np.isinf(rounded) | ((rounded == 0) & (t != 0))
     if lost.any():
