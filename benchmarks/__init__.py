@@ -1,0 +1,1 @@
+"""jaxtree beside its peers. Start with `python -m benchmarks --help`."""

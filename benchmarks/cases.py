@@ -1,0 +1,89 @@
+"""The named cases, in groups that each make one table of the report."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from benchmarks import tables, tasks
+
+OURS = ("jaxtree",)
+PAIR = ("jaxtree", "scikit-learn")
+EVERY = (*PAIR, "ydf", "lightgbm", "xgboost")
+# LightGBM needs a bound on its leaves, and grows no single tree for several classes.
+NO_LIGHTGBM = (*PAIR, "ydf", "xgboost")
+C45 = ("jaxtree-c45",)
+MILLION = 1_000_000
+# Enough for histograms to come into play, and few enough for any learner to take seconds.
+QUICK_ROWS = 5000
+
+
+class Case(NamedTuple):
+    table: str
+    n_rows: int
+    learners: tuple[str, ...]
+    settings: dict
+    task: Callable = tasks.fit_and_predict
+
+    def load(self, quick):
+        return tables.load(self.table, min(self.n_rows, QUICK_ROWS) if quick else self.n_rows)
+
+    def measure(self, learner, quick):
+        return self.task(learner, self.load(quick), self.settings)
+
+
+def depth(max_depth, **settings):
+    return {"max_depth": max_depth, **settings}
+
+
+GROUPS = {
+    "workloads": {
+        "A8": Case("clusters", MILLION, EVERY, depth(8)),
+        "A12": Case("clusters", MILLION, EVERY, depth(12)),
+        "A-unlimited": Case("clusters", MILLION, NO_LIGHTGBM, {}),
+        "B": Case("friedman", MILLION, EVERY, depth(12)),
+        "C": Case("flights", 300_000, EVERY, depth(10, min_samples_category=100)),
+        "D": Case("fashion-mnist", 60_000, NO_LIGHTGBM, depth(10)),
+    },
+    "variants": {
+        "A12-entropy": Case("clusters", MILLION, OURS, depth(12, criterion="entropy")),
+        "A12-weights": Case("weighted", MILLION, OURS, depth(12)),
+        "A12-missing": Case("missing", MILLION, OURS, depth(12)),
+        "A12-100k": Case("clusters", 100_000, OURS, depth(12)),
+        "A12-10M": Case("clusters", 10 * MILLION, OURS, depth(12)),
+    },
+    "c45": {
+        "c45-A": Case("first-clusters", 200_000, (*C45, "j48"), {}),
+        "c45-flights": Case("flights", 300_000, (*C45, "j48"), {}),
+        "c45-half-missing": Case("half-missing", 20_000, C45, depth(12)),
+        "c45-10k-categories": Case("10k-categories", 100_000, C45, {}),
+    },
+    "shapes": {
+        "noise": Case("noise", 100_000, PAIR, depth(12)),
+        "1000-classes": Case("many-classes", 50_000, PAIR, depth(8)),
+        "wide": Case("wide", 200, PAIR, {}),
+        "one-column": Case("one-column", MILLION, PAIR, depth(12)),
+        "two-values": Case("two-values", 200_000, PAIR, depth(12)),
+        "zeros": Case("zeros", 200_000, PAIR, depth(12)),
+        "offset": Case("offset", 100_000, PAIR, depth(12)),
+        "100k-categories": Case("100k-categories", 400_000, PAIR, depth(8)),
+        "rare-class": Case("rare-class", 200_000, PAIR, depth(12)),
+        "sorted": Case("sorted", 200_000, PAIR, depth(12)),
+        # scikit-learn takes minutes for each level of this one.
+        "10M": Case("clusters", 10 * MILLION, PAIR, depth(2)),
+    },
+    "small": {"1000x10": Case("ten-columns", 1000, PAIR, {}, tasks.small_calls)},
+    "start": {"iris": Case("ten-columns", 1000, OURS, {}, tasks.first_fit)},
+    "compilations": {"200-sizes": Case("ten-columns", 100_000, OURS, {}, tasks.many_sizes)},
+    # A full tree of these tables has about one leaf for every ten rows.
+    "pruning": {"prune": Case("ten-columns", MILLION, PAIR, {}, tasks.pruning)},
+    "folds": {"cv": Case("clusters", MILLION, OURS, depth(12), tasks.cross_validation)},
+    "shipping": {
+        "ship-small": Case("ten-columns", 100_000, OURS, {}, tasks.shipping),
+        "ship": Case("ten-columns", MILLION, OURS, {}, tasks.shipping),
+    },
+}
+CASES = {name: case for group in GROUPS.values() for name, case in group.items()}
+
+
+def choose(names):
+    """The cases with these names or in these groups; all of them for no name."""
+    return list(dict.fromkeys(case for name in names or CASES for case in GROUPS.get(name, [name])))

@@ -1,0 +1,139 @@
+"""What is measured. Each task runs in a process of its own and returns its figures by name."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from sklearn.metrics import accuracy_score, r2_score
+
+from benchmarks.learners import LEARNERS
+from benchmarks.meters import SLOW_SECONDS, best, once, resident_mb, time_and_peak
+from benchmarks.weka import j48
+
+FIRST_FIT = """
+import json, time
+start = time.perf_counter()
+import jax, sklearn.tree
+imported = time.perf_counter()
+from sklearn.datasets import load_iris
+X, y = load_iris(return_X_y=True)
+loaded = time.perf_counter()
+import jaxtree
+jaxtree.DecisionTreeClassifier().fit(X, y).predict(X)
+print(json.dumps([imported - start, time.perf_counter() - loaded]))
+"""
+
+
+def fit_and_predict(name, table, settings):
+    """Prediction is timed on the training rows, and scored on the held-out ones."""
+    if name == "j48":
+        return j48(table)
+    learner = LEARNERS[name](table.regression, settings)
+    fit = partial(learner.fit, table.X, table.y, table.weights)
+    cold, peak = time_and_peak(fit)
+    compiles = name.startswith("jaxtree")
+    score = r2_score if table.regression else accuracy_score
+    size = table.X.nbytes if isinstance(table.X, np.ndarray) else table.X.memory_usage().sum()
+    return {
+        "fit (s)": best(fit) if compiles or cold < SLOW_SECONDS else cold,
+        "first fit (s)": cold,
+        "predict (s)": best(lambda: learner.predict(table.X)),
+        "peak (MB)": peak,
+        "peak ÷ input": peak * 1e6 / size,
+        "leaves": learner.n_leaves(),
+        "R²" if table.regression else "accuracy": score(
+            table.y_test, learner.predict(table.X_test)
+        ),
+    }
+
+
+def small_calls(name, table, settings):
+    model, row = LEARNERS[name](table.regression, settings).model, table.X[:1]
+    return {
+        "fit (s)": best(lambda: model.fit(table.X, table.y), repeats=30),
+        "predict one row (s)": best(lambda: model.predict(row), repeats=300),
+    }
+
+
+def first_fit(name, table, settings):
+    """On iris, in a new interpreter; the best of three by each figure."""
+    runs = [subprocess.check_output([sys.executable, "-c", FIRST_FIT]) for _ in range(3)]
+    imports, rest = np.min([json.loads(run) for run in runs], axis=0)
+    return {"imports (s)": imports, "fit and predict (s)": rest, "÷ imports": rest / imports}
+
+
+def many_sizes(name, table, settings):
+    """200 row counts. Each half spans the whole range, so memory should not grow in the second."""
+    import jax
+
+    events, memory = [], []
+    jax.monitoring.register_event_duration_secs_listener(lambda e, *_, **__: events.append(e))
+    model = LEARNERS[name](table.regression, settings).model
+    sizes = np.geomspace(100, len(table.y), 200).astype(int)
+    for half in (sizes[1::2], sizes[::2]):
+        for n_rows in half:
+            model.fit(table.X[:n_rows], table.y[:n_rows])
+        memory.append(resident_mb())
+    return {
+        "compilations": events.count("/jax/core/compile/backend_compile_duration"),
+        "after 100 fits (MB)": memory[0],
+        "after 200 fits (MB)": memory[1],
+    }
+
+
+def cross_validation(name, table, settings):
+    model = LEARNERS[name](table.regression, settings).model
+    fit = partial(model.fit, table.X, table.y)
+    fit()
+    plain = best(fit)
+    model.set_params(pruning="cv", cv=5)
+    fit()
+    pruned = best(fit)
+    return {"fit (s)": plain, "with 5 folds (s)": pruned, "÷ fit": pruned / plain}
+
+
+def _large_tree(name, table, settings):
+    model = LEARNERS[name](table.regression, settings).model
+    fit = partial(model.fit, table.X, table.y)
+    cold = once(fit)
+    seconds = best(fit) if name == "jaxtree" else cold
+    return model, {"leaves": int(model.get_n_leaves()), "fit (s)": seconds}
+
+
+def pruning(name, table, settings):
+    model, figures = _large_tree(name, table, settings)
+    if name == "scikit-learn":
+        # Its public method would fit the tree again.
+        from sklearn.tree._tree import ccp_pruning_path
+
+        return figures | {"path (s)": once(lambda: ccp_pruning_path(model.tree_))}
+    methods = {
+        "cost_complexity": {"ccp_alpha": 1e-5},
+        "reduced_error": {"X_val": table.X_test, "y_val": table.y_test},
+        "pessimistic": {},
+        "redundant": {},
+    }
+    figures["path (s)"] = best(model.pruning_path)
+    for method, options in methods.items():
+        figures[f"{method} (s)"] = best(partial(model.prune, method, **options))
+    return figures
+
+
+def shipping(name, table, settings):
+    import jaxtree
+
+    model, figures = _large_tree(name, table, settings)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "model"
+        figures["save (s)"] = best(lambda: model.save(path))
+        figures["load (s)"] = best(lambda: jaxtree.load(path))
+    return figures | {
+        "explain 1,000 rows (s)": best(lambda: model.explain(table.X[:1000])),
+        "rules (s)": best(lambda: list(model.rules())),
+        "text (s)": best(model.to_text),
+        "text (MB)": len(model.to_text()) / 1e6,
+    }
