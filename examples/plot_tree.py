@@ -18,8 +18,8 @@ def main() -> None:
     X, y = load_wine(return_X_y=True, as_frame=True)
     X = X.rename(columns={"od280/od315_of_diluted_wines": "OD280/OD315"})
     cultivar = y.map({0: "cultivar A", 1: "cultivar B", 2: "cultivar C"})
-    model = DecisionTreeClassifier(max_depth=3, ccp_alpha=0.015).fit(X, cultivar)
-    model.plot().figure.savefig(output, dpi=130)
+    model = DecisionTreeClassifier(max_depth=3, ccp_alpha=0.025).fit(X, cultivar)
+    model.plot().figure.savefig(output, dpi=100)
     print(model.to_text())
     print(f"Wrote {output}")
 
