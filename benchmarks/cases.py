@@ -8,8 +8,6 @@ from benchmarks import tables, tasks
 OURS = ("jaxtree",)
 PAIR = ("jaxtree", "scikit-learn")
 EVERY = (*PAIR, "ydf", "lightgbm", "xgboost")
-# LightGBM needs a bound on its leaves, and grows no single tree for several classes.
-NO_LIGHTGBM = (*PAIR, "ydf", "xgboost")
 C45 = ("jaxtree-c45",)
 MILLION = 1_000_000
 # Enough for histograms to come into play, and few enough for any learner to take seconds.
@@ -38,10 +36,12 @@ GROUPS = {
     "workloads": {
         "A8": Case("clusters", MILLION, EVERY, depth(8)),
         "A12": Case("clusters", MILLION, EVERY, depth(12)),
-        "A-unlimited": Case("clusters", MILLION, NO_LIGHTGBM, {}),
+        # LightGBM needs a bound on its leaves.
+        "A-unlimited": Case("clusters", MILLION, (*PAIR, "ydf", "xgboost"), {}),
         "B": Case("friedman", MILLION, EVERY, depth(12)),
         "C": Case("flights", 300_000, EVERY, depth(10, min_samples_category=100)),
-        "D": Case("fashion-mnist", 60_000, NO_LIGHTGBM, depth(10)),
+        # The boosters grow a tree per class; XGBoost's multi-output tree takes 3 GB for 85 leaves.
+        "D": Case("fashion-mnist", 60_000, (*PAIR, "ydf"), depth(10)),
     },
     "variants": {
         "A12-entropy": Case("clusters", MILLION, OURS, depth(12, criterion="entropy")),

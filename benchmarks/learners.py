@@ -126,7 +126,7 @@ class LightGbm:
 
 
 class XGBoost:
-    """Squared error; for more than two classes, one tree with an output per class."""
+    """Squared error, as for LightGBM."""
 
     def __init__(self, regression, settings):
         import xgboost
@@ -143,12 +143,8 @@ class XGBoost:
         }
 
     def fit(self, X, y, weights):
-        parameters = self.parameters
-        if not self.regression and y.max() > 1:
-            y = np.eye(y.max() + 1, dtype=np.float32)[y]
-            parameters = parameters | {"multi_strategy": "multi_output_tree"}
         data = self.library.QuantileDMatrix(X, y, enable_categorical=True, nthread=THREADS)
-        self.model = self.library.train(parameters, data, 1)
+        self.model = self.library.train(self.parameters, data, 1)
 
     def predict(self, X):
         values = self.model.inplace_predict(X)

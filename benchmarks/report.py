@@ -58,7 +58,7 @@ def plot(rows, path):
         learners = sorted(times, key=times.get, reverse=True)
         colours = [OURS if learner == "jaxtree" else PEER for learner in learners]
         bars = axes.barh(learners, [times[learner] for learner in learners], color=colours)
-        axes.bar_label(bars, lambda seconds: f"{_number(seconds)} s", padding=3)
+        axes.bar_label(bars, fmt=lambda seconds: f"{_number(seconds)} s", padding=3)
         case = CASES[name]
         depth = case.settings.get("max_depth", "unlimited")
         axes.set_title(f"{case.table}, depth {depth}", loc="left", fontsize=10)

@@ -17,10 +17,11 @@ def j48(table):
         _write_arff(train, table.X, table.y, table.y.max() + 1)
         _write_arff(test, table.X_test, table.y_test, table.y.max() + 1)
         java = ["java", "-Xmx12g", "-Xss64m", "-cp", JAR, "weka.classifiers.trees.J48"]
-        report = subprocess.check_output([*java, "-t", train, "-T", test, "-v"], text=True)
+        report = subprocess.check_output([*java, "-t", train, "-T", test], text=True)
 
     def figure(pattern):
-        return float(re.search(pattern, report)[1])
+        # The held-out figures follow the training ones.
+        return float(re.findall(pattern, report)[-1])
 
     return {
         "fit (s)": figure(r"Time taken to build model: (\S+)"),
