@@ -1,0 +1,47 @@
+"""Fitted trees as nested dicts, the form in which the reference files and the books give theirs."""
+
+import numpy as np
+import pytest
+
+
+def nested(model, node=0):
+    tree = model.tree_
+    children = [nested(model, child) for child in tree.children(node)]
+    if not children:
+        shares, weight = tree.value[node, 0], tree.weighted_n_node_samples[node]
+        label = model.classes_[np.argmax(shares >= shares.max() - 1e-6)]
+        return {"class": label, "weight": weight, "errors": weight * (1 - shares.max())}
+    name = model.feature_names_in_[tree.feature[node]]
+    if groups := tree.categories(node):
+        pairs = zip(groups, children, strict=True)
+        return {"feature": name, "children": {level: child for (level,), child in pairs}}
+    left, right = children
+    return {"feature": name, "threshold": tree.threshold[node], "left": left, "right": right}
+
+
+def assert_same_tree(ours, theirs, *, is_empty=lambda leaf: False, within=1e-9, at="root"):
+    """Equal, but for their empty leaves, and in the figures that their leaves have."""
+    assert ours.get("feature") == theirs.get("feature"), at
+    if "class" in theirs:
+        assert ours["class"] == theirs["class"], at
+        for figure in theirs.keys() & {"weight", "errors"}:
+            assert ours[figure] == pytest.approx(theirs[figure], rel=1e-9, abs=2e-6), at
+        return
+    if "threshold" in theirs:
+        assert ours["threshold"] == pytest.approx(theirs["threshold"], rel=0, abs=within), at
+        pairs = {side: (ours[side], theirs[side]) for side in ("left", "right")}
+    else:
+        own, other = ours["children"], theirs["children"]
+        assert own.keys() <= other.keys(), at
+        assert all(is_empty(other[level]) for level in other.keys() - own.keys()), at
+        pairs = {level: (own[level], other[level]) for level in own}
+    for name, pair in pairs.items():
+        below = f"{at} > {theirs['feature']}: {name}"
+        assert_same_tree(*pair, is_empty=is_empty, within=within, at=below)
+
+
+def assert_j48_tree(model, theirs):
+    """Our threshold is J48's plus its tolerance of 1e-6."""
+    assert_same_tree(
+        nested(model), theirs, is_empty=lambda leaf: leaf.get("weight") == 0, within=1.001e-6
+    )

@@ -1,0 +1,198 @@
+"""C45Classifier against Weka's J48, and against a plain J48 on random tables."""
+
+import tracemalloc
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
+
+from jaxtree import C45Classifier
+from jaxtree._data.reading import read_training
+from jaxtree._prune import flow
+from jaxtree._prune.c45 import prune_with_raising
+from tests.nested import assert_j48_tree, nested
+from tests.plain_j48 import PlainJ48
+from tests.reference import CLASSIFICATION, load_reference
+from tests.tables import make_table
+
+VARIANTS = {
+    "j48": {},
+    "j48_no_raising": {"subtree_raising": False},
+    "j48_unpruned": {"pruning": None},
+}
+COLUMNS = (3, "rounded", 7, "coarse", 20, 2)
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("name", CLASSIFICATION)
+def test_tree_predictions_and_probabilities_are_wekas(name, variant):
+    X, y, facts = load_reference(name)
+    weka = facts["expected"][variant]
+    model = C45Classifier(**VARIANTS[variant]).fit(X, y)
+
+    assert_j48_tree(model, weka["tree"])
+    assert_array_equal(model.predict(X), model.classes_[weka["predictions"]])
+    on_host, jitted = model.predict_proba(X), None
+    for row, expected in weka.get("missing_row_probabilities", {}).items():
+        if jitted is None:
+            predict = jax.jit(lambda tree, x: tree.predict_proba(x))
+            jitted = np.asarray(predict(model.to_jax(), model.encode(X)))
+        assert_allclose(on_host[int(row)], expected, atol=1e-9)
+        assert_allclose(jitted[int(row)], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["vote", "credit_g", "labor", "penguins", "pima_diabetes"])
+def test_cross_validated_accuracy_is_wekas(name):
+    X, y, facts = load_reference(name)
+    predicted = cross_val_predict(C45Classifier(), X, y, cv=PredefinedSplit(np.arange(len(y)) % 5))
+    assert np.mean(predicted == y) == pytest.approx(facts["expected"]["j48_cv5_accuracy"])
+
+
+@pytest.mark.parametrize("name", ["glass", "labor", "vote", "watermelon3"])
+def test_the_plain_j48_of_these_tests_grows_wekas_trees(name):
+    X, y, facts = load_reference(name)
+    assert _flat(PlainJ48(X, y).fit().nested()) == pytest.approx(
+        _flat(facts["expected"]["j48"]["tree"]), abs=1e-9
+    )
+
+
+def _flat(tree, at=""):
+    if not isinstance(tree, dict):
+        return {at: tree}
+    return {path: v for key in tree for path, v in _flat(tree[key], f"{at}/{key}").items()}
+
+
+def _random_table(seed):
+    missing, weights = (0, 0.01, 0.1, 0.4)[seed % 4], (None, None, "fractional")[seed % 3]
+    return make_table(seed, 100, COLUMNS, 3, missing=missing, weights=weights)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_random_tables_give_the_plain_j48s_tree_and_probabilities(seed):
+    X, y, weights = _random_table(seed)
+    plain = PlainJ48(X, y, weights).fit()
+    model = C45Classifier().fit(X, y, weights)
+    assert_j48_tree(model, plain.nested())
+    assert_allclose(
+        model.predict_proba(X), [plain.proportions(i) for i in range(len(y))], atol=1e-6
+    )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_tables_give_the_plain_j48s_tree_without_raising(seed):
+    X, y, weights = _random_table(seed)
+    model = C45Classifier(pruning=None).fit(X, y, weights)
+    plain = PlainJ48(X, y, weights).fit(prune=False)
+    assert_j48_tree(model, plain.nested())
+    plain.prune(plain.root, raising=False)
+    assert_j48_tree(model.prune("pessimistic"), plain.nested())
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_raising_does_not_depend_on_how_rows_are_batched_or_looked_up(seed, monkeypatch):
+    X, y, weights = make_table(seed, 600, COLUMNS, 3, missing=0.05 * seed)
+    expected = C45Classifier().fit(X, y, weights)
+    monkeypatch.setattr(flow, "BATCH_PARTS", 30)
+    monkeypatch.setattr(flow, "DENSE_BRANCHES", 0)
+    assert_j48_tree(C45Classifier().fit(X, y, weights), nested(expected))
+
+
+def test_every_statistic_of_a_raised_tree_is_that_of_the_rows_that_reach_it():
+    X, y, weights = make_table(3, 600, COLUMNS, 3, weights="whole")
+    model = C45Classifier().fit(X, y, weights)
+    tree, reaches = model.tree_, model.decision_path(X).toarray().T
+    assert tree.n_leaves != C45Classifier(subtree_raising=False).fit(X, y, weights).get_n_leaves()
+
+    by_class = reaches @ (np.eye(3)[y] * weights[:, None])
+    shares = by_class / by_class.sum(1, keepdims=True)
+    assert_array_equal(tree.n_node_samples, reaches @ (weights > 0).astype(int))
+    assert_array_equal(tree._counts[:, 0], reaches @ (np.eye(3)[y] * (weights > 0)[:, None]))
+    assert_allclose(tree.weighted_n_node_samples, by_class.sum(1))
+    assert_allclose(tree.value[:, 0], shares)
+    assert_allclose(tree.impurity, -(shares * np.log2(shares + (shares == 0))).sum(1), atol=1e-12)
+    assert (tree.feature[model.apply(X[weights > 0])] < 0).all()
+
+
+def _table(text):
+    """Lines of `count values... class`, with a letter for each value."""
+    lines = [line.split() for line in text.strip().splitlines()]
+    rows = [cells for count, *cells in lines for _ in range(int(count))]
+    X = pd.DataFrame([row[:-1] for row in rows]).add_prefix("x")
+    return X, np.array([row[-1] for row in rows])
+
+
+def test_a_many_valued_column_is_left_out_of_the_average_gain():
+    # x0 has the larger gain and x1 the larger ratio; x1 passes the filter only if x0 is not in it.
+    X, y = _table("2 a p yes \n 2 b p yes \n 2 c p yes \n 2 d p no \n 2 e q no \n 2 f q no")
+    assert nested(C45Classifier(pruning=None).fit(X, y))["feature"] == "x1"
+    twice = pd.concat([X, X]), np.tile(y, 2)
+    assert nested(C45Classifier(pruning=None).fit(*twice))["feature"] == "x0"
+
+
+def test_a_table_of_only_many_valued_columns_is_still_split():
+    X, y = _table("2 a yes \n 2 b yes \n 2 c no \n 2 d no")
+    assert C45Classifier(pruning=None).fit(X, y).get_n_leaves() == 4
+    assert C45Classifier(pruning=None).fit(X.assign(constant=1.0), y).get_n_leaves() == 1
+
+
+def test_a_split_without_gain_counts_in_the_average_gain():
+    # As above, but x2, which says nothing, is what lowers the average far enough.
+    cells = (
+        ("a p", "yes"),
+        ("b p", "yes"),
+        ("c p", "yes"),
+        ("d p", "no"),
+        ("e q", "no"),
+        ("f q", "no"),
+    )
+    X, y = _table("\n".join(f"2 {x} {x2} {label}" for x, label in cells for x2 in "uv"))
+    assert nested(C45Classifier(pruning=None).fit(X, y))["feature"] == "x1"
+    assert nested(C45Classifier(pruning=None).fit(X[["x0", "x1"]], y))["feature"] == "x0"
+
+
+def test_a_value_within_the_tolerance_of_the_threshold_goes_left():
+    model = C45Classifier().fit([[1.0]] * 5 + [[2.0]] * 5, ["left"] * 5 + ["right"] * 5)
+    assert list(model.predict([[1.0], [1 + 9e-7], [1 + 11e-7]])) == ["left", "left", "right"]
+
+
+@pytest.mark.parametrize("subtree_under", ["a", "z"])
+def test_of_equally_heavy_children_the_last_is_the_one_raised(subtree_under):
+    X, y = _table("3 subtree p no \n 5 subtree p yes \n 4 subtree q no \n 12 leaf p yes")
+    X["x0"] = X["x0"].replace({"subtree": subtree_under, "leaf": "m"})
+    assert nested(C45Classifier(pruning=None).fit(X, y))["feature"] == "x0"
+    model = C45Classifier().fit(X, y)
+    assert (nested(model).get("feature") == "x1") == (subtree_under == "z")
+    assert_j48_tree(model, PlainJ48(X, y).fit().nested())
+
+
+def test_raising_gives_a_leaf_to_a_category_that_the_subtree_had_not_seen():
+    X, y = _table("2 a p no \n 5 a q no \n 7 a q yes \n 5 b q yes \n 1 b r yes")
+    grown = nested(C45Classifier(pruning=None).fit(X, y))
+    assert list(grown["children"]["a"]["children"]) == ["p", "q"]
+    model = C45Classifier().fit(X, y)
+    assert list(nested(model)["children"]) == ["p", "q", "r"]
+    assert_j48_tree(model, PlainJ48(X, y).fit().nested())
+
+
+def test_raising_takes_bounded_memory_when_rows_multiply_over_many_categories():
+    rng = np.random.default_rng(0)
+    rows, categories = 40_000, 10_000
+    code = rng.permutation(np.arange(rows) % categories)
+    side = rng.integers(2, size=rows)
+    y = (code % 2) ^ (rng.random(rows) < 0.02)
+    X = np.column_stack([code, side]).astype(float)
+    X[np.argsort(code, kind="stable")[np.arange(rows) % 4 < 2], 0] = np.nan
+    tree = C45Classifier(pruning=None, max_depth=1, categorical_features=[0]).fit(X, y).tree_
+    data = read_training(X, y, classify=True, categorical_features=[0])
+    assert tree.n_leaves == categories
+
+    tracemalloc.start()
+    pruned = prune_with_raising(tree, data, 0.25)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    # The 20,000 rows without a category are in 200 million parts.
+    assert peak < 50e6
+    assert pruned.weighted_n_node_samples[pruned.feature < 0].sum() == pytest.approx(rows)

@@ -1,0 +1,177 @@
+"""`pruning="cv"` and `"cv_1se"` against a fit, a pruning and a score for every fold and alpha."""
+
+import jax.numpy as jnp
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import clone, is_classifier
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import KFold, StratifiedKFold
+
+from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+from jaxtree._estimators import base
+from jaxtree._prune import held_out
+from tests.tables import CONTINUOUS, MIXED, make_table
+
+CASES = {
+    "binary": (DecisionTreeClassifier(), {"target": 3, "missing": 0.05}),
+    "by error": (DecisionTreeClassifier(ccp_cost="error"), {"target": 3, "weights": "fractional"}),
+    "two outputs": (DecisionTreeClassifier(), {"target": 3, "outputs": 2}),
+    "rows that stop": (ID3Classifier(), {"target": 3}),
+    "rows that blend": (C45Classifier(pruning=None), {"target": 3, "missing": 0.2}),
+    "regression": (DecisionTreeRegressor(max_depth=5), {"target": "real", "weights": "whole"}),
+}
+
+
+def squared_errors(model, X, y):
+    if not is_classifier(model):
+        return (model.predict(X) - y) ** 2
+    errors = np.array(model.predict_proba(X)) - np.eye(3)[y.T]
+    return (errors**2).sum(-1).reshape(-1, len(y)).mean(0)
+
+
+@pytest.mark.parametrize("kind", CASES)
+def test_the_scores_are_those_of_each_folds_tree_at_each_alpha(kind, monkeypatch):
+    monkeypatch.setattr(held_out, "VISIT_CELLS", 2000)
+    estimator, table = CASES[kind]
+    X, y, weights = make_table(0, 150, MIXED, **table)
+    weights = np.ones(len(y)) if weights is None else weights
+    cv = KFold(3, shuffle=True, random_state=0)
+    path = clone(estimator).set_params(pruning="cv", cv=cv).fit(X, y, weights).cv_path_
+
+    middles = [*(np.sqrt(path.ccp_alphas[:-1]) * np.sqrt(path.ccp_alphas[1:])), 1e9]
+    scores = []
+    for _, test in cv.split(X):
+        held = np.isin(np.arange(len(y)), test)
+        fold = clone(estimator).fit(X, y, weights * ~held)
+        models = [
+            fold.prune("cost_complexity", ccp_alpha=a, ccp_cost=fold.ccp_cost) for a in middles
+        ]
+        errors = [squared_errors(model, X[held], y[held]) for model in models]
+        scores.append(-np.average(errors, axis=1, weights=weights[held]))
+    assert_allclose(path.cv_score, np.mean(scores, axis=0))
+    assert_allclose(path.cv_std_error, np.std(scores, axis=0, ddof=1) / np.sqrt(3))
+
+
+def test_cv_takes_the_best_score_and_cv_1se_the_smallest_tree_within_its_error():
+    X, y, _ = make_table(0, 1000, CONTINUOUS, "real")
+    best, small = (DecisionTreeRegressor(pruning=each).fit(X, y) for each in ("cv", "cv_1se"))
+    path = best.cv_path_
+    top = path.cv_score.argmax()
+    within = path.cv_score >= path.cv_score[top] - path.cv_std_error[top]
+    assert (best.ccp_alpha_, best.get_n_leaves()) == (path.ccp_alphas[top], path.n_leaves[top])
+    assert small.get_n_leaves() == path.n_leaves[within].min() < best.get_n_leaves()
+    for model in (best, small):
+        refit = DecisionTreeRegressor(ccp_alpha=model.ccp_alpha_).fit(X, y)
+        assert_array_equal(model.predict(X), refit.predict(X))
+
+
+def test_one_tree_is_grown_per_fold_and_one_on_all_rows(monkeypatch):
+    sizes, grow = [], base.grow
+
+    def counting(*arguments, **options):
+        tree = grow(*arguments, **options)
+        sizes.append(tree.n_node_samples[0])
+        return tree
+
+    monkeypatch.setattr(base, "grow", counting)
+    DecisionTreeClassifier(pruning="cv").fit(*make_table(0, 200, MIXED, 3))
+    assert sorted(sizes) == [160] * 5 + [200]
+
+
+def test_a_number_of_folds_means_shuffled_stratified_folds():
+    X, y, _ = make_table(0, 200, MIXED, 3)
+    splitter = StratifiedKFold(4, shuffle=True, random_state=0)
+    scores = [
+        DecisionTreeClassifier(pruning="cv", cv=cv).fit(X, y).cv_path_.cv_score
+        for cv in (4, splitter, list(splitter.split(X, y)))
+    ]
+    assert_array_equal(scores[0], scores[1])
+    assert_array_equal(scores[0], scores[2])
+
+
+@pytest.mark.parametrize(
+    ("estimator", "target", "scoring"),
+    [
+        (DecisionTreeClassifier, 2, "neg_brier_score"),
+        (DecisionTreeClassifier, 3, "neg_brier_score"),
+        (DecisionTreeRegressor, "real", "neg_mean_squared_error"),
+    ],
+)
+def test_the_default_score_equals_scikit_learns_scorer(estimator, target, scoring):
+    table = make_table(0, 200, CONTINUOUS, target, weights="fractional")
+    default, scored = (
+        estimator(pruning="cv", cv=3, max_depth=4, scoring=each).fit(*table).cv_path_
+        for each in (None, scoring)
+    )
+    assert_allclose(default.cv_score, scored.cv_score)
+
+
+def test_a_scorer_is_tried_on_at_most_50_sizes_from_the_whole_tree_to_the_root():
+    X, y, _ = make_table(0, 400, CONTINUOUS, "real")
+    calls = []
+
+    def near_seven_leaves(model, X, y):
+        calls.append(len(y))
+        return -abs(model.get_n_leaves() - 7)
+
+    model = DecisionTreeRegressor(pruning="cv", cv=2, scoring=near_seven_leaves).fit(X, y)
+    leaves = model.cv_path_.n_leaves
+    assert (len(set(leaves)), leaves[0], leaves[-1]) == (50, 400, 1)
+    assert len(calls) <= 100
+    assert set(calls) == {200}
+    assert model.get_n_leaves() == leaves[model.cv_path_.cv_score.argmax()] < 20
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        np.ndarray.tolist,
+        jnp.asarray,
+        sparse.coo_matrix,
+        pl.DataFrame,
+        lambda X: pa.table(list(X.T), list("abcde")),
+    ],
+    ids=["list", "jax", "sparse", "polars", "arrow"],
+)
+def test_a_scorer_works_on_every_kind_of_table(convert):
+    X, y, _ = make_table(0, 100, CONTINUOUS, 2, dtype=np.float32)
+    model = DecisionTreeClassifier(pruning="cv", cv=2, max_depth=3, scoring="accuracy")
+    expected = clone(model).fit(X, y).cv_path_.cv_score
+    assert_array_equal(model.fit(convert(X), y).cv_path_.cv_score, expected)
+
+
+@pytest.mark.parametrize("pruning", ["cv", "cv_1se"])
+def test_a_rare_class_that_is_nowhere_the_majority_keeps_a_useful_tree(pruning):
+    rng = np.random.default_rng(0)
+    X = rng.random((10_000, 5))
+    y = rng.random(10_000) < np.where(X[:, 0] > 0.85, 0.15, 0.01)
+    model = DecisionTreeClassifier(pruning=pruning).fit(X[:7000], y[:7000])
+    assert 1 < model.get_n_leaves() < 10
+    assert roc_auc_score(y[7000:], model.predict_proba(X[7000:])[:, 1]) > 0.75
+
+
+def test_a_class_with_fewer_rows_than_folds_is_no_obstacle():
+    y = np.array([0] * 15 + [1] * 14 + [2])
+    model = DecisionTreeClassifier(pruning="cv_1se").fit(np.arange(30)[:, None], y)
+    assert_array_equal(model.predict([[0], [20]]), [0, 1])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"cv": 11}, "cv=11"),
+        ({"cv": []}, "no splits"),
+        ({"cv": [(range(10), [])]}, "both of its sides"),
+        ({"cv": [([0, 1], [99])]}, "does not index the rows"),
+        ({"ccp_alpha": 0.1}, "chooses ccp_alpha itself"),
+        ({"scoring": "acuracy"}, "acuracy"),
+        ({"scoring": lambda model, X, y: np.nan}, "finite score"),
+    ],
+)
+def test_options_that_cannot_be_cross_validated_are_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        DecisionTreeClassifier(pruning="cv", **options).fit(np.arange(10)[:, None], [0, 1] * 5)
