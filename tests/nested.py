@@ -40,8 +40,7 @@ def assert_same_tree(ours, theirs, *, is_empty=lambda leaf: False, within=1e-9, 
         assert_same_tree(*pair, is_empty=is_empty, within=within, at=below)
 
 
-def assert_j48_tree(model, theirs):
-    """Our threshold is J48's plus its tolerance of 1e-6."""
-    assert_same_tree(
-        nested(model), theirs, is_empty=lambda leaf: leaf.get("weight") == 0, within=1.001e-6
-    )
+def assert_j48_tree(model, theirs, apart=0):
+    """Our threshold is J48's plus its tolerance of 1e-6, unless the two lie `apart`."""
+    within = 1.001e-6 + apart
+    assert_same_tree(nested(model), theirs, is_empty=lambda n: n.get("weight") == 0, within=within)

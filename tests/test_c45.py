@@ -33,7 +33,8 @@ def test_tree_predictions_and_probabilities_are_wekas(name, variant):
     weka = facts["expected"][variant]
     model = C45Classifier(**VARIANTS[variant]).fit(X, y)
 
-    assert_j48_tree(model, weka["tree"])
+    # Of 0.833335 and 0.833336 in `segment`, J48 takes the earlier row's and we take the larger.
+    assert_j48_tree(model, weka["tree"], apart=1e-6 if name == "segment" else 0)
     assert_array_equal(model.predict(X), model.classes_[weka["predictions"]])
     on_host, jitted = model.predict_proba(X), None
     for row, expected in weka.get("missing_row_probabilities", {}).items():
@@ -139,18 +140,11 @@ def test_a_table_of_only_many_valued_columns_is_still_split():
 
 
 def test_a_split_without_gain_counts_in_the_average_gain():
-    # As above, but x2, which says nothing, is what lowers the average far enough.
-    cells = (
-        ("a p", "yes"),
-        ("b p", "yes"),
-        ("c p", "yes"),
-        ("d p", "no"),
-        ("e q", "no"),
-        ("f q", "no"),
-    )
-    X, y = _table("\n".join(f"2 {x} {x2} {label}" for x, label in cells for x2 in "uv"))
+    # x1, which has the best ratio, passes the filter only once two useless columns lower it.
+    X, y = _table("4 a p yes \n 4 b p yes \n 4 c p yes \n 4 d p no \n 4 e q no \n 4 f q no")
+    assert nested(C45Classifier(pruning=None).fit(X, y))["feature"] == "x0"
+    X["x2"] = X["x3"] = ["u", "v"] * 12
     assert nested(C45Classifier(pruning=None).fit(X, y))["feature"] == "x1"
-    assert nested(C45Classifier(pruning=None).fit(X[["x0", "x1"]], y))["feature"] == "x0"
 
 
 def test_a_value_within_the_tolerance_of_the_threshold_goes_left():

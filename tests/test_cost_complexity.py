@@ -90,6 +90,8 @@ def test_zero_prunes_nothing_and_the_next_alpha_prunes_the_splits_that_save_noth
 )
 def test_the_path_and_the_pruned_trees_are_scikit_learns(name, target, options):
     X, y, weights = make_table(1, 800, CONTINUOUS, target, weights="fractional", dtype=np.float32)
+    # Under fractional weights, rounding makes scikit-learn split pure nodes.
+    weights = np.ceil(3 * weights)
     options = options | {"min_samples_leaf": 15}
     ours = globals()[name](**options)
     theirs = getattr(sklearn.tree, name)(**options, random_state=0)
