@@ -57,7 +57,7 @@ class Text:
         """A DuckDB expression of `cell`, evaluated once for each distinct cell."""
         distinct = self.distinct().cells
         database().register("cells", pa.table({"cell": distinct}))
-        query = database().execute(f"select {expression} from cells", arguments)
+        query = database().sql(f"select {expression} from cells", params=arguments)
         return query.to_arrow_table().column(0).take(pc.index_in(self.cells, distinct))
 
 
@@ -93,8 +93,8 @@ def require_numbers(text: Text, values: pa.ChunkedArray, otherwise: str = "") ->
             "Say how the file writes numbers: --decimal ',' for 1,5 (often with --delimiter ';'), "
             "--thousands ',' for 1,500."
         )
-    elif re.search(r"\d", cell):
-        fix = "Remove units and signs such as $ or % from the cells."
+    elif re.search(r"\d", cell) and not cell.startswith("#"):
+        fix = "Write it in plain digits, without words, units or signs such as $ and %."
     else:
         fix = f"Correct it or, if it means missing, list it in --missing {quote(cell)}."
     return text.require(values, "numbers", f"{fix} {otherwise}".strip())

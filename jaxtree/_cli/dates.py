@@ -32,6 +32,10 @@ _FORMATS = (
     ),
 )
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+# %Y also takes a year of two digits, as one of the first century: such a reading does not count.
+_YEAR_100 = "epoch_us(timestamp '0100-01-01')"
+# A format that fails is slow, so each is first tried on this many cells.
+_SAMPLE_CELLS = 20
 _ISO = r"if(regexp_matches(cell, '^\d{4}-\d\d?-\d'), try_cast(cell as timestamptz), null)"
 
 
@@ -45,33 +49,34 @@ def try_moments(text: Text, pattern: str | None) -> pa.ChunkedArray:
     else:
         timed = any(code in pattern for code in ("%H", "%I", "%-H", "%-I"))
         patterns = [pattern] if timed else [pattern + time for time in _TIMES]
-        # %Y also takes a year of two digits, as one of the first century.
-        parsed = "if(year(try_strptime(cell, $1)) < 100, null, epoch_us(try_strptime(cell, $1)))"
+        parsed = f"nullif(greatest(epoch_us(try_strptime(cell, $1)), {_YEAR_100}), {_YEAR_100})"
         values = text.compute(f"coalesce({parsed}, epoch_us({_ISO}))", patterns)
     return values.cast(pa.timestamp("us"))
 
 
 def first_fit(text: Text, patterns: Sequence[str]) -> str | None:
     """The first pattern that reads every cell."""
-    distinct = text.distinct()
-    return next((p for p in patterns if not try_moments(distinct, p).null_count), None)
+    for pattern in patterns:
+        parts = (_sample(text), text)
+        if all(try_moments(part, pattern).null_count == part.cells.null_count for part in parts):
+            return pattern
+    return None
 
 
 def find_format(text: Text, otherwise: str = "") -> str | None:
-    """The format that reads the most cells; None if it needs none, or has a rival as good."""
-    unread = text.distinct()
-    unread = Text(
-        text.name, unread.cells.filter(try_moments(unread, None).is_null().combine_chunks())
-    )
-    if not len(unread.cells):
+    """The format that reads the most cells; None if they need none. A rival as good is an error."""
+    sample = _sample(Text(text.name, text.cells.filter(text.unread(try_moments(text, None)))))
+    if not len(sample.cells):
         return None
-    readings = {pattern: try_moments(unread, pattern) for pattern in _FORMATS}
+    failures = {pattern: try_moments(sample, pattern).null_count for pattern in _FORMATS}
+    fewest = min(failures.values())
+    if fewest == len(sample.cells):
+        return None
+    readings = {p: try_moments(text, p) for p, count in failures.items() if count == fewest}
     best, *rivals = sorted(readings, key=lambda pattern: readings[pattern].null_count)
-    if readings[best].null_count:
-        return best
     for rival in rivals:
-        if not readings[rival].null_count and not readings[rival].equals(readings[best]):
-            differ = pc.not_equal(try_moments(text, best), try_moments(text, rival))
+        differ = pc.not_equal(readings[best], readings[rival])
+        if readings[rival].null_count == text.cells.null_count and pc.any(differ).as_py():
             raise ValueError(
                 f"Column {quote(text.name)} has {text.first(differ)}, which may be day first or "
                 f"month first. Pass --date-format {best} or --date-format {rival}. {otherwise}"
@@ -93,3 +98,7 @@ def has_offsets(text: Text) -> bool:
             f"{text.first(pc.invert(zoned))}, without. Give one to all or to none."
         )
     return bool(pc.any(zoned).as_py())
+
+
+def _sample(text: Text) -> Text:
+    return Text(text.name, text.cells.drop_null()[:_SAMPLE_CELLS])

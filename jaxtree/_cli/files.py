@@ -12,10 +12,11 @@ import tempfile
 import warnings
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -95,8 +96,8 @@ def _read_text(
     text: TextIO, scratch: Path, delimiter: str | None, wanted: Sequence[str], role: str
 ) -> Table:
     lines = list(islice(text, _TITLE_LINES + _SAMPLE_LINES))
-    if any("\0" in line for line in lines):
-        raise UnicodeError("it has zero bytes")
+    if lines and "\0" in lines[0]:
+        raise UnicodeError("it starts with zero bytes")
     header = _find_header(lines, scratch, delimiter, wanted, role)
     with open(scratch, "w", encoding="utf-8", newline="") as copy:
         copy.writelines(lines[header.line :])
@@ -113,23 +114,27 @@ def _find_header(
     lines: list[str], scratch: Path, delimiter: str | None, wanted: Sequence[str], role: str
 ) -> _Header:
     candidates = []
-    for number, line in enumerate(lines[:_TITLE_LINES]):
-        if not line.strip():
-            continue
-        scratch.write_text("".join(lines[number:][:_SAMPLE_LINES]), "utf-8", newline="")
-        header = _Header(number, *_first_row(scratch, delimiter))
+    for header in _possible_headers(lines, scratch, delimiter):
         found = match(wanted, header.names)
         if len(found) == len(wanted) and header.is_full:
             return header
-        candidates.append((len(found), header.is_full, -number, header))
+        candidates.append(((len(found), header.is_full), header))
     if not candidates:
         raise ValueError("The file is empty.")
-    header = max(candidates)[-1]
+    header = max(candidates, key=itemgetter(0))[1]
     found = match(wanted, header.names)
     if absent := [name for name in wanted if name not in found]:
         hint = "" if header.is_full else " If that is several columns, pass --delimiter."
         raise ValueError(absence(absent, list(filter(None, header.names)), role) + hint)
     return header
+
+
+def _possible_headers(lines: list[str], scratch: Path, delimiter: str | None) -> Iterator[_Header]:
+    """Each line, read with those below it and then, since they may be broken, alone."""
+    for number, line in enumerate(lines[:_TITLE_LINES]):
+        for count in (_SAMPLE_LINES, 1) if line.strip() else ():
+            scratch.write_text("".join(lines[number:][:count]), "utf-8", newline="")
+            yield _Header(number, *_first_row(scratch, delimiter))
 
 
 def _first_row(path: Path, delimiter: str | None) -> tuple[str, list[str]]:
@@ -149,10 +154,10 @@ def _parse(path: Path, header: _Header) -> pa.Table:
     """Every row as text, the header first. A line that does not fit it is refused."""
     width = max(position for position, name in enumerate(header.names) if name) + 1
     with database().cursor() as session:
-        rows = session.execute(
+        rows = session.sql(
             f"from read_csv(?, {_DIALECT}, delim=?, columns=?, auto_detect=false, "
             "store_rejects=true)",
-            [str(path), header.delimiter, {f"c{i}": "VARCHAR" for i in range(width)}],
+            params=[str(path), header.delimiter, {f"c{i}": "VARCHAR" for i in range(width)}],
         ).to_arrow_table()
         rejects = session.execute("select line, error_type, csv_line from reject_errors order by 1")
         for number, fault, line in rejects.fetchall():

@@ -46,7 +46,7 @@ def run(options: Namespace) -> None:
     score = _held_out_score(model, data, options.holdout, options.seed)
     if options.output:
         model._spelling = data.spelling
-        model.save(options.output)
+        model.set_params(verbose=False).save(options.output)
 
     tree = model.tree_
     task = "Regression" if data.is_regression else f"Classification ({tree.n_classes[0]} classes)"

@@ -53,7 +53,7 @@ def looks_numeric(text: Text) -> bool:
 
 
 def categories(text: Text, keep_case: bool) -> pa.ChunkedArray:
-    """Spellings that differ only in case or spacing become the most frequent of them."""
+    """Spellings that `fold` makes equal become the most frequent of them."""
     if keep_case:
         return text.cells
     counts = pc.value_counts(text.cells.drop_null())

@@ -9,8 +9,8 @@ _LISTED = 12
 
 
 def fold(text: str) -> str:
-    """The text without differences of letter case, spacing or Unicode form."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    """The text without differences of letter case, spacing, Unicode form or a closing full stop."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
 
 
 def match(wanted: Iterable[str], names: Sequence[str]) -> dict[str, int]:

@@ -1,0 +1,285 @@
+"""Files as people save and type them: the clean file's table, or a message with the cause."""
+
+import gzip
+from datetime import UTC, date, datetime, timedelta
+
+import pandas as pd
+import pytest
+
+from tests.command_line import HEADER, as_text, people, training, write
+
+ROWS = people()
+CLEAN = as_text(ROWS)
+LINES = CLEAN.splitlines(keepends=True)
+EXPECTED = {
+    "age": [float(row[0]) for row in ROWS],
+    "income": [float(row[1]) if row[1] else None for row in ROWS],
+    "colour": [row[2] for row in ROWS],
+    "label": [row[3] for row in ROWS],
+}
+
+
+def inserted(line, at=20):
+    return "".join([*LINES[:at], line, *LINES[at:]])
+
+
+def marked(marker):
+    return as_text([[cell or marker for cell in row] for row in ROWS])
+
+
+def contents(path, *options):
+    data = training(path, *options)
+    return {name.lower(): cells for name, cells in data.X.to_pydict().items()} | {
+        "label": data.y.tolist()
+    }
+
+
+@pytest.fixture
+def file(tmp_path):
+    return lambda content, name="data.csv": write(tmp_path / name, content)
+
+
+@pytest.fixture
+def column(file):
+    """Reads cells as the one column beside a target."""
+
+    def read(cells, *options):
+        text = as_text([[cell, "a"] for cell in cells], ["x", "label"], "\t")
+        return training(file(text), *options).X["x"].to_pylist()
+
+    return read
+
+
+SAME = {
+    "clean": CLEAN,
+    "semicolons": as_text(ROWS, delimiter=";"),
+    "tabs": as_text(ROWS, delimiter="\t"),
+    "bars": as_text(ROWS, delimiter="|"),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "CRLF": as_text(ROWS, end="\r\n"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 9),
+    "no last line end": CLEAN.rstrip(),
+    "blank rows": "\n\n" + inserted("\n\n") + "\n",
+    "a row of spaces": inserted("   \n"),
+    "bare title": "Survey of 2024\n\n" + CLEAN,
+    "title with a comma": "Survey, by label\n" + as_text(ROWS, delimiter=";"),
+    "title that is the target": "label\n" + CLEAN,
+    "spreadsheet title": "Report,,,\n,,,\n" + CLEAN,
+    "separator hint": "sep=;\n" + as_text(ROWS, delimiter=";"),
+    "trailing separators": as_text(ROWS, end=",\n"),
+    "NA": marked("NA"),
+    "N/A": marked("N/A"),
+    "?": marked("?"),
+    "spaces after commas": marked("?").replace(",", ", "),
+    "all quoted": as_text([[f'"{cell}"' for cell in row] for row in ROWS]),
+    "capital header": as_text(ROWS, [name.upper() for name in HEADER]),
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+@pytest.mark.filterwarnings("error")
+def test_a_variant_reads_as_the_clean_file(file, name):
+    assert contents(file(SAME[name])) == EXPECTED
+
+
+def test_rows_of_separators_are_dropped_and_counted(file):
+    with pytest.warns(UserWarning, match="Dropped 3 empty row"):
+        assert contents(file(inserted(",,,\n") + ",,,\n,,,\n")) == EXPECTED
+
+
+def test_rows_without_a_target_are_dropped_and_counted(file):
+    with pytest.warns(UserWarning, match="Dropped 1 row.*'label' is missing, first data row 20"):
+        assert contents(file(inserted("33,5.5,red,?\n"))) == EXPECTED
+
+
+def test_other_letter_case_joins_the_usual_spelling_unless_kept(file):
+    path = file(CLEAN.replace("red", "RED", 2).replace("yes", "Yes", 1))
+    with pytest.warns(UserWarning, match="'(RED|Yes)' is read as '(red|yes)'.*--keep-case"):
+        assert contents(path) == EXPECTED
+    assert set(contents(path, "--keep-case")["colour"]) == {"RED", "red", "green"}
+
+
+def test_an_unnamed_index_column_is_left_out(file):
+    text = as_text([[str(i), *row] for i, row in enumerate(ROWS)], ["", *HEADER])
+    with pytest.warns(UserWarning, match="Column 1 has no name"):
+        assert contents(file(text)) == EXPECTED
+
+
+REFUSED = {
+    "ragged row": (inserted("1,2\n"), "Line 21 has fewer fields.*'1,2'"),
+    "under a title": ("Title\n\n" + inserted("1,2\n"), "Line 23 has fewer fields"),
+    "footer": (CLEAN + "60 rows\n", "Line 62 has fewer fields.*'60 rows'"),
+    "extra field last": (CLEAN + "1,2,red,no,3\n", "Line 62 has more fields"),
+    "extra field first": (inserted("1,2,red,no,3\n", 1), "Line 2 has more fields"),
+    "open quote": (inserted('1,2,"red,no\n'), "Line 21 has a quotation mark"),
+    "open quote first": (inserted('1,2,"red,no\n', 1), "Line 2 has a quotation mark"),
+    "repeated header": (inserted(LINES[0]), "Data row 20 repeats the header"),
+    "repeated name": (CLEAN.replace("income", "age"), "Several columns are called 'age'"),
+    "empty": ("", "empty"),
+    "header only": (LINES[0], "no rows"),
+    "target only": ("label\na\nb\n", "no column to learn from"),
+    "no target values": ("x,label\n1,\n2,?\n", "missing in every row"),
+    "workbook": (b"PK\x03\x04rest", "save the table as CSV"),
+    "misspelt target": (CLEAN.replace("label", "lable"), "no column 'label'.*Did you mean 'lable'"),
+    "misspelt under a title": ("Report,,,\n" + CLEAN.replace("label", "lable"), "mean 'lable'"),
+    "no such target": (CLEAN.replace("label", "y"), "It has 'age', 'income', 'colour', 'y'"),
+    "unusual delimiter": (as_text(ROWS, delimiter="~"), "--delimiter"),
+    "stray word": (inserted("old,1,red,no\n"), "'age'.*'old' in data row 20.*--missing 'old'"),
+    "currency": (inserted("1,$5,red,no\n"), r"'income'.*'\$5' in data row 20.*plain digits"),
+}
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_broken_file_is_refused_with_the_cause(file, name):
+    content, message = REFUSED[name]
+    with pytest.raises(ValueError, match=message):
+        training(file(content))
+
+
+def test_decimal_commas_name_the_options_that_then_read_them(file):
+    path = file("x;label\n1,5;2,5\n3,25;4,5\n")
+    with pytest.raises(ValueError, match=r"'2,5' in data row 1.*--decimal.*--delimiter"):
+        training(path)
+    assert contents(path, "--delimiter", ";", "--decimal", ",") == {
+        "x": [1.5, 3.25],
+        "label": [2.5, 4.5],
+    }
+
+
+def test_thousands_marks_need_their_option(column):
+    with pytest.raises(ValueError, match=r"'1,234.5'.*--thousands"):
+        column(["1,234.5", "7"])
+    assert column(["1,234.5", "7"], "--thousands", ",") == [1234.5, 7]
+    assert column(["1.234,5", "−7"], "--thousands", ".", "--decimal", ",") == [1234.5, -7]
+    assert column(["1\u00a0234", "7"], "--thousands", " ") == [1234, 7]
+    with pytest.raises(ValueError, match=r"'1.234'"):
+        column(["1.234", "1,5"], "--decimal", ",")
+    with pytest.raises(ValueError, match="'1,5'"):
+        column(["1,500", "1,5"], "--thousands", ",")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+def test_another_encoding_names_the_option_that_then_reads_it(file, encoding):
+    path = file("x,label\nit’s €5,a\n".encode(encoding))
+    with pytest.raises(ValueError, match="--encoding"):
+        training(path)
+    assert contents(path, "--encoding", encoding)["x"] == ["it’s €5"]
+
+
+def test_a_name_is_never_a_pattern_or_a_url(file, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    file("x,label\n1,other\n", "x1.csv")
+    assert contents(file(CLEAN, "x[1].csv")) == EXPECTED
+    for name in ("x*.csv", f"file://{tmp_path}/x1.csv"):
+        with pytest.raises(FileNotFoundError):
+            training(name)
+
+
+def test_gzip_and_parquet_read_as_the_clean_file(file, tmp_path):
+    assert contents(file(gzip.compress(CLEAN.encode()), "data.csv.gz")) == EXPECTED
+    frame = pd.DataFrame(EXPECTED).astype({"colour": "category"})
+    frame.to_parquet(tmp_path / "x[1].parquet")
+    assert contents(tmp_path / "x[1].parquet") == EXPECTED
+
+
+def test_a_late_decimal_is_not_rounded(column):
+    assert column(["20"] * 35_000 + ["20.7"])[-1] == 20.7
+
+
+def test_yes_and_no_stay_words_and_a_hash_is_no_comment(column):
+    assert column(["yes", "no", "#1 choice"]) == ["yes", "no", "#1 choice"]
+
+
+def test_leading_zeros_make_categories_unless_numbers_are_asked_for(column):
+    with pytest.warns(UserWarning, match="'007' in data row 2.*--numeric"):
+        assert column(["7", "007"]) == ["7", "007"]
+    assert column(["7", "007"], "--numeric", "x") == [7, 7]
+
+
+def test_a_scale_with_a_word_is_categories(column):
+    assert column(["2", "3", "4", "5more"]) == ["2", "3", "4", "5more"]
+
+
+def test_measurements_among_many_placeholders_are_refused(column):
+    cells = [str(value) for value in range(30)] + ["-"] * 200
+    with pytest.raises(ValueError, match="'-' in data row 31"):
+        column(cells)
+    assert column(cells, "--missing", "-")[29:31] == [29, None]
+    assert column(cells, "--categorical", "x") == cells
+
+
+def test_the_words_for_missing_can_be_set(column):
+    assert column(["NA", "EU", "?"]) == [None, "EU", None]
+    assert column(["NA", "EU", "?"], "--missing", "?") == ["NA", "EU", None]
+    assert column(["NA", "EU", "?"], "--missing", "") == ["NA", "EU", "?"]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2013-02-01", "2013-02-13"],
+        ["2013/2/1", "2013/2/13"],
+        ["01/02/2013", "13/02/2013"],
+        ["2/1/13", "2/13/13"],
+        ["01.02.2013", "2013-02-13"],
+        ["1 FEB 2013", "13 Feb 2013"],
+        ["February 1, 2013", "February 13, 2013"],
+    ],
+)
+def test_spellings_of_dates_read_alike(column, cells):
+    assert column(cells) == [date(2013, 2, 1), date(2013, 2, 13)]
+
+
+def test_a_late_row_settles_day_and_month(column):
+    assert column(["01/02/2013"] * 100 + ["01/13/2013"])[0] == date(2013, 1, 2)
+
+
+def test_ambiguous_dates_name_the_option_that_then_reads_them(column):
+    cells = ["03/03/2013", "01/02/2013"]
+    with pytest.raises(ValueError, match=r"'01/02/2013' in data row 2.*--date-format %d/%m/%Y"):
+        column(cells)
+    assert column(cells, "--date-format", "%m/%d/%Y")[1] == date(2013, 1, 2)
+
+
+def test_an_impossible_date_is_refused(column):
+    with pytest.raises(ValueError, match="'2013-02-30' in data row 2"):
+        column(["2013-02-01", "2013-02-30"])
+
+
+def test_times_keep_their_precision_and_their_offset(column):
+    assert column(["2013-01-02 10:00:00.000001"]) == [datetime(2013, 1, 2, 10, 0, 0, 1)]
+    assert column(["1/13/2013 1:05 PM"]) == [datetime(2013, 1, 13, 13, 5)]
+    assert column(["2013-01-02T10:00:00+02:00"]) == [datetime(2013, 1, 2, 8, tzinfo=UTC)]
+    assert column(["9:05", "26:00:01"]) == [timedelta(minutes=545), timedelta(hours=26, seconds=1)]
+    with pytest.raises(ValueError, match="with a time zone"):
+        column(["2013-01-02T10:00:00Z", "2013-01-02 10:00"])
+
+
+@pytest.mark.parametrize("cells", [[f"P{i}" for i in range(30)], [str(i) for i in range(30)]])
+def test_an_identifier_gets_a_warning(column, cells):
+    with pytest.warns(UserWarning, match="looks like an identifier.*--drop 'x'"):
+        column(cells)
+
+
+def test_columns_are_chosen_by_repeated_options_or_lists(file):
+    path = file(CLEAN.replace("income", '"income, net"'))
+    assert list(contents(path, "--drop", "age,colour")) == ["income, net", "label"]
+    assert list(contents(path, "--drop", "income, net", "--drop", "AGE")) == ["colour", "label"]
+    with pytest.raises(ValueError, match=r"'color' \(named in --drop\). Did you mean 'colour'"):
+        training(path, "--drop", "color")
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "values", "is_regression"),
+    [
+        (["0", "1.0"], [], [0, 1], False),
+        (["007", "7"], [], ["007", "7"], False),
+        (["0.5", "2"], [], [0.5, 2.0], True),
+        ([str(i) for i in range(21)], [], [float(i) for i in range(21)], True),
+        (["0", "1"], ["--task", "regression"], [0.0, 1.0], True),
+        (["0.5", "2"], ["--task", "classification"], ["0.5", "2"], False),
+    ],
+)
+def test_the_target_decides_the_task(file, cells, options, values, is_regression):
+    data = training(file(as_text([["1", cell] for cell in cells], ["x", "label"])), *options)
+    assert (repr(data.y.tolist()), data.is_regression) == (repr(values), is_regression)
