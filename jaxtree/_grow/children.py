@@ -60,7 +60,7 @@ def split_nodes(
 
     first, summary = starts(n_children), children.summary
     heavier = np.where(summary.weight[first] > summary.weight[first + 1], 0, 1)
-    unseen = np.where(categorical & ~problem.options.multiway, heavier, STOP)
+    unseen = np.where(categorical & (not problem.options.multiway), heavier, STOP)
     missing = np.where(categorical, unseen, np.where(seen.any_missing, missing_part, heavier))
     is_missing = groupings.code == schema.n_categories[groupings.column]
     missing[groupings.node[is_missing]] = groupings.branch[is_missing]

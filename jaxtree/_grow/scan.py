@@ -1,14 +1,13 @@
 """The sorted scan: score every cut of sorted cells, and keep the first best of each run."""
 
-from functools import partial
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from jaxtree._grow.criteria import Criterion
 from jaxtree._grow.cuts import Limits, cut_scores
+from jaxtree._grow.numerics import namespace
 from jaxtree._grow.statistics import Amounts
 from jaxtree._kernels.ops import Ops
 from jaxtree._typing import Array
@@ -17,7 +16,7 @@ from jaxtree._typing import Array
 class Cells(NamedTuple):
     """Sorted cells, with what each needs to know of its node."""
 
-    amounts: Amounts
+    amounts: Any
     # A cut may follow this cell.
     last: Annotated[Array, "columns size"]
     # Added to the running sum over all runs, this gives the statistics left of the cut.
@@ -63,9 +62,16 @@ def best_cuts(
     """`keys` are unsorted. Ties are measured from `rival` where that is higher."""
     xp, layout, (columns, size) = ops.xp, criterion.layout, order.shape
     chunk = 1 << max(ops.sizes.scan // (layout.width * columns), 1).bit_length() - 1
-    kernel = partial(_score_cells, type(ops), criterion)
-    carry = xp.zeros((layout.width, columns), layout.dtype)
-    scores = ops.in_chunks(kernel, carry, cells, size, chunk)
+
+    def step(carry: Annotated[Array, "stats columns 1"], cells: Cells) -> tuple[Array, Scores]:
+        running = layout.dense(cells.amounts).cumsum(-1, dtype=layout.dtype)
+        if size > chunk:
+            running += carry
+        arrays = running, cells._replace(amounts=None)
+        return running[..., -1:], ops.fuse(_score_cells, criterion, arrays, chunk)
+
+    carry = xp.zeros((layout.width, columns, 1), layout.dtype)
+    scores = ops.in_chunks(step, carry, cells, size, chunk)
 
     own_best = ops.reduce_runs("maximum", scores.best, length)
     best = xp.maximum(own_best, rival)
@@ -79,13 +85,11 @@ def best_cuts(
     return Cuts(best, own_best >= floor, keys[column, order[column, winner]], at_cut, n_cuts)
 
 
-@partial(jax.jit, static_argnums=(0, 1))
 def _score_cells(
-    form: type[Ops], criterion: Criterion, carry: Annotated[Array, "stats columns"], cells: Cells
-) -> tuple[Annotated[Array, "stats columns"], Scores]:
-    running = form.prefix_sum(criterion.layout.dense(cells.amounts)) + carry[..., None]
+    criterion: Criterion, arrays: tuple[Annotated[Array, "stats columns size"], Cells]
+) -> Scores:
+    running, cells = arrays
     left = running + cells.offset
     best, to_right = cut_scores(criterion, left, cells.total, cells.missing, cells.limits)
     left_weight = criterion.layout.weight(left) if criterion.by_ratio else None
-    best = jnp.where(cells.last, best, -np.inf)
-    return running[..., -1], Scores(best, to_right, left_weight)
+    return Scores(namespace(best).where(cells.last, best, -np.inf), to_right, left_weight)

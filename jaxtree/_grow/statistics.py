@@ -100,7 +100,7 @@ class Layout:
     def terms(self, amounts: Amounts) -> list[Term]:
         """The amounts as scattered additions."""
         if amounts.sums is not None:
-            return [(statistic, amounts.sums[statistic]) for statistic in range(self.width)]
+            return [(0, amounts.sums)]
         assert amounts.label is not None
         terms: list[Term] = [
             (amounts.label[output].astype(np.int32) + output * self.n_classes, amounts.weight)
@@ -125,6 +125,8 @@ class Layout:
         self, ops: Ops, amounts: Amounts, index: Annotated[Array, "size"], count: int
     ) -> Annotated[Array, "stats count"]:
         """Sum the amounts by index."""
+        if amounts.sums is not None:
+            return ops.xp.stack([ops.segment_sum(index, sums, count) for sums in amounts.sums])
         first = index.astype(np.int64, copy=False) * self.width
         stats = sum(
             ops.segment_sum(first + statistic, amount, count * self.width)

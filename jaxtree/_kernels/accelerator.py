@@ -1,9 +1,9 @@
 """The primitives in pure JAX: all state stays on the device, and no loop has a run-time length."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -83,7 +83,7 @@ def _sort_pairs(keys: Array, values: Array) -> tuple[Array, Array]:
 
 @dataclass(frozen=True)
 class Accelerator(Ops):
-    xp = jnp
+    xp: ClassVar = jnp
 
     def map(self, task: Callable[[T], R], items: Sequence[T]) -> list[R]:
         return [task(item) for item in items]
@@ -183,13 +183,11 @@ class Accelerator(Ops):
         for statistic, amount in terms:
             at = cell * width + jnp.asarray(statistic, jnp.uint32)[..., None]
             at = at * columns + jnp.arange(columns, dtype=jnp.uint32)
-            counts = counts.at[at].add(1 if amount is None else amount[:, None], mode="drop")
+            if amount is not None and amount.ndim > 1:
+                at += columns * jnp.arange(len(amount), dtype=jnp.uint32)[:, None, None]
+            counts = counts.at[at].add(1 if amount is None else amount[..., None], mode="drop")
         counts = counts.reshape(slots, replicas, n_bins, width, columns)
         return counts.sum(1, dtype=dtype).cumsum(1, dtype=dtype)
-
-    @staticmethod
-    def prefix_sum(values: Array) -> Array:
-        return values.cumsum(-1, dtype=values.dtype)
 
     def compact(self, mask: Array, size: int) -> Array:
         place = jnp.where(mask, mask.cumsum(dtype=jnp.int32) - 1, size)
@@ -222,10 +220,10 @@ class Accelerator(Ops):
         return jnp.searchsorted(known, ids, method="scan_unrolled")
 
     def in_chunks(
-        self, kernel: Callable[[T, Any], tuple[T, R]], carry: T, arrays: Any, size: int, chunk: int
+        self, step: Callable[[T, Any], tuple[T, R]], carry: T, arrays: Any, size: int, chunk: int
     ) -> R:
         if size <= chunk:
-            return kernel(carry, arrays)[1]
+            return step(carry, arrays)[1]
         # The largest power of two that divides the size.
         chunk = min(chunk, size & -size)
 
@@ -235,4 +233,7 @@ class Accelerator(Ops):
         def join(array: Array) -> Array:
             return jnp.moveaxis(array, 0, -2).reshape(*array.shape[1:-1], size)
 
-        return jax.tree.map(join, lax.scan(kernel, carry, jax.tree.map(split, arrays))[1])
+        return jax.tree.map(join, lax.scan(step, carry, jax.tree.map(split, arrays))[1])
+
+    def fuse(self, formula: Callable[[Any, T], R], static: Hashable, arrays: T, chunk: int) -> R:
+        return formula(static, arrays)

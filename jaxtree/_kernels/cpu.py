@@ -3,11 +3,13 @@
 Per-row state is NumPy's and tasks run on threads; NumPy and compiled kernels release the GIL.
 """
 
+import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
-from typing import Any
+from operator import itemgetter
+from typing import Any, ClassVar
 
 import jax
 import numpy as np
@@ -33,12 +35,14 @@ CPU_SIZES = Sizes(
 DENSE_RATIO = 16
 # Histograms in a batch: more would mostly be padding near the root.
 BATCH = 8
+# A formula on this small a part of a chunk is quicker in NumPy, and small tables compile nothing.
+SPARSE_CHUNK = 4
 # XLA reads a buffer without copying it if it starts on such a boundary.
 ALIGNMENT = 64
 
 
 def _aligned(shape: tuple[int, ...], dtype: Any) -> Host:
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.empty(size + ALIGNMENT, np.uint8)
     return raw[-raw.ctypes.data % ALIGNMENT :][:size].view(dtype).reshape(shape)
 
@@ -53,7 +57,7 @@ def _widen(array: Host, size: int, fill: int = 0) -> Host:
 
 @dataclass(frozen=True)
 class Cpu(Ops):
-    xp = np
+    xp: ClassVar = np
     threads: Executor | None = field(default=None, compare=False)
     _lock: threading.Lock = field(default_factory=threading.Lock, compare=False)
 
@@ -153,23 +157,17 @@ class Cpu(Ops):
         block = _aligned((capacity, columns), np.uint8)
         bins.take(rows, 0, block[: len(rows)], "clip")
         block[len(rows) : strips * cpu_kernels.STRIP] = 0
-        stride = n_bins * width * columns
+        # Dense amounts go in as one window per cell, so there the statistics lie side by side.
+        dense = terms[0][1] is not None and terms[0][1].ndim > 1
+        stride, step = (n_bins * columns, 0) if dense else (n_bins * width * columns, columns)
         wide = [
             (
-                _widen(
-                    (slot * stride + statistic * columns).astype(np.uint32),
-                    capacity,
-                    slots * stride,
-                ),
+                _widen((slot * stride + statistic * step).astype(np.uint32), capacity, slots * stride),
                 None if amount is None else _widen(amount, capacity),
             )
             for statistic, amount in terms
         ]
-        return cpu_kernels.histogram(block, wide, strips, shape, dtype)
-
-    @staticmethod
-    def prefix_sum(values: Array) -> Array:
-        return cpu_kernels.prefix_sum(values, -1)
+        return cpu_kernels.histogram(block, wide, strips, shape, dtype, dense)
 
     def compact(self, mask: Array, size: int) -> Array:
         return np.flatnonzero(mask)
@@ -203,16 +201,21 @@ class Cpu(Ops):
         return self.take(self.put(np.empty(known[-1] + 1, values.dtype), known, values), ids)
 
     def in_chunks(
-        self, kernel: Callable[[T, Any], tuple[T, R]], carry: T, arrays: Any, size: int, chunk: int
+        self, step: Callable[[T, Any], tuple[T, R]], carry: T, arrays: Any, size: int, chunk: int
     ) -> R:
-        leaves, structure = jax.tree.flatten(arrays)
+        if size <= chunk:
+            return step(carry, arrays)[1]
         pieces = []
         for first in range(0, size, chunk):
-            piece = [_widen(leaf[..., first : first + chunk], chunk) for leaf in leaves]
-            carry, result = kernel(carry, structure.unflatten(piece))
-            pieces.append(self.fetch(result))
+            piece = jax.tree.map(itemgetter((..., slice(first, first + chunk))), arrays)
+            carry, result = step(carry, piece)
+            pieces.append(result)
+        return jax.tree.map(lambda *parts: np.concatenate(parts, -1), *pieces)
 
-        def join(*parts: Host) -> Host:
-            return (np.concatenate(parts, -1) if len(parts) > 1 else parts[0])[..., :size]
-
-        return jax.tree.map(join, *pieces)
+    def fuse(self, formula: Callable[[Any, T], R], static: Hashable, arrays: T, chunk: int) -> R:
+        size = jax.tree.leaves(arrays)[0].shape[-1]
+        if size * SPARSE_CHUNK <= chunk:
+            return formula(static, arrays)
+        wide = jax.tree.map(lambda array: _widen(array, chunk), arrays)
+        result = cpu_kernels.fused(formula, static, wide)
+        return jax.tree.map(lambda array: np.asarray(array)[..., :size], result)

@@ -10,6 +10,10 @@ import numpy as np
 
 from jaxtree._typing import Host
 
+# NumPy sorts rows of up to 256 words many times faster, per word, than longer ones. That repays
+# a call for every so many words.
+WORDS_PER_CALL = 64
+
 
 def sort_runs(
     keys: Annotated[Host, "columns size"], length: Annotated[Host, "runs"]
@@ -23,7 +27,7 @@ def sort_runs(
     words = (keys >> dropped_bits if dropped_bits else keys).astype(np.int64, order="C")
     words <<= position_bits
     words += (np.arange(len(length)) << kept_bits + position_bits).repeat(length) + np.arange(size)
-    words.sort()
+    _sort_words(words, length)
     order = words & (1 << position_bits) - 1
     words >>= position_bits
     last = np.ones(keys.shape, bool)
@@ -31,6 +35,18 @@ def sort_runs(
     if dropped_bits and not last.all():
         _settle_ties(keys, dropped_bits, order.reshape(-1), last.reshape(-1))
     return order, last
+
+
+def _sort_words(words: Annotated[Host, "columns size"], length: Annotated[Host, "runs"]) -> None:
+    """In place. Neighbouring runs of one length are sorted as the rows of a matrix."""
+    first = np.flatnonzero(np.diff(length, prepend=-1))
+    if len(first) * WORDS_PER_CALL > words.size:
+        words.sort()
+        return
+    ends = np.append(0, length.cumsum())[np.append(first, len(length))].tolist()
+    for begin, end, items in zip(ends, ends[1:], length[first].tolist(), strict=False):
+        if items > 1:
+            words[:, begin:end].reshape(len(words), -1, items).sort()
 
 
 def _settle_ties(

@@ -9,7 +9,7 @@ Padding belongs to a spare last run, whose results are dropped, so stages need n
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from types import ModuleType
@@ -23,7 +23,8 @@ from jaxtree._typing import Array, Host
 T = TypeVar("T")
 R = TypeVar("R")
 Reduction = Literal["add", "maximum", "minimum"]
-# One addition per entry: which statistic, and how much (None is 1).
+# One addition per entry: which statistic, and how much (None is 1). Amounts with a leading axis
+# go to that statistic and the ones after it.
 Term = tuple[Array, Array | None]
 
 # Where the spare run starts: reads from here are clipped and writes are dropped.
@@ -187,11 +188,6 @@ class Ops(ABC):
     ) -> Annotated[Array, "slots bins stats columns"]:
         """Add the rows' terms by slot, bin and column, cumulatively over the bins."""
 
-    @staticmethod
-    @abstractmethod
-    def prefix_sum(values: Annotated[Array, "... size"]) -> Annotated[Array, "... size"]:
-        """Running sums, for use inside a kernel. Overflow wraps."""
-
     @abstractmethod
     def compact(self, mask: Annotated[Array, "items"], size: int) -> Annotated[Array, "size"]:
         """The indices of the marked items; padding is BEYOND."""
@@ -210,7 +206,7 @@ class Ops(ABC):
     def distinct(
         self, ids: Annotated[Array, "size"], bound: int
     ) -> tuple[Array, Annotated[Array, "size"]]:
-        """The sorted distinct ids below `bound`, padded with BEYOND, and each id's place in them."""
+        """The distinct ids, all below `bound`, sorted and padded with BEYOND; each id's place."""
 
     @abstractmethod
     def search(self, known: Annotated[Array, "n"], ids: Array) -> Array:
@@ -224,9 +220,13 @@ class Ops(ABC):
 
     @abstractmethod
     def in_chunks(
-        self, kernel: Callable[[T, Any], tuple[T, R]], carry: T, arrays: Any, size: int, chunk: int
+        self, step: Callable[[T, Any], tuple[T, R]], carry: T, arrays: Any, size: int, chunk: int
     ) -> R:
-        """Thread `carry` through a kernel, over pieces of the last axis of a pytree.
+        """Thread `carry` through `step`, over pieces of the last axis of a pytree.
 
         `chunk`, a power of two, is the longest piece.
         """
+
+    @abstractmethod
+    def fuse(self, formula: Callable[[Any, T], R], static: Hashable, arrays: T, chunk: int) -> R:
+        """`formula(static, arrays)`, which is elementwise on a last axis of at most `chunk`."""
