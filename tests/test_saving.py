@@ -190,7 +190,9 @@ def test_devices_survive_saving_cloning_and_copying(round_trip):
             assert duplicate(stump(device=device)).device == device
 
 
-def test_a_model_from_an_absent_device_predicts_but_is_not_refitted_elsewhere(round_trip, monkeypatch):
+def test_a_model_from_an_absent_device_predicts_but_is_not_refitted_elsewhere(
+    round_trip, monkeypatch
+):
     model, describe = stump(device=jax.devices("cpu")[0]), objects.describe
     monkeypatch.setattr(objects, "describe", lambda v: describe(v) and ("device", ["tpu", 0]))
     again = round_trip(model)

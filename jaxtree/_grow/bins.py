@@ -56,8 +56,10 @@ def _bin_block(worker: Worker, block: Block, n_rows: int) -> Bins:
         return mixed
 
     mixed = ops.fetch(ops.map(task, range(0, n_rows, size)))
-    single = ~np.any(mixed, 0) if repeats else np.zeros(key.shape, bool)
-    return Bins(of_row, single.T[1:].copy(), key.T[1:])
+    single = ~np.any(np.array(mixed), 0) if repeats else np.zeros(np.shape(key), bool)
+    # Rows are looked up only in bins of several values.
+    by_column = of_row if single[:, 1:].all() else ops.by_column(of_row)
+    return Bins(of_row, by_column, single[:, 1:].copy(), np.asarray(key)[:, 1:])
 
 
 def _slices(values: Annotated[Array, "size width"], centre: Array) -> Array:

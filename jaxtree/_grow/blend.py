@@ -72,6 +72,6 @@ def _copy(
     ops: Ops, state: tuple[Array, Array], runs: Runs, share: Array, target: Runs, size: int
 ) -> tuple[Array, Array]:
     row, fraction = state
-    source, to = ops.positions(*runs, size), ops.positions(*target, size)
-    scaled = ops.take(fraction, source) * ops.repeat(share, runs.length, size)
-    return ops.put(row, to, ops.take(row, source)), ops.put(fraction, to, scaled)
+    rows = ops.take_runs(row, *runs, size)
+    scaled = ops.take_runs(fraction, *runs, size) * ops.repeat(share, runs.length, size)
+    return ops.put_runs(row, *target, rows), ops.put_runs(fraction, *target, scaled)

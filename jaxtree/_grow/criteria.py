@@ -10,7 +10,15 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 
-from jaxtree._grow.numerics import LN2, information, log_ratio, namespace, real, sum_first
+from jaxtree._grow.numerics import (
+    LN2,
+    information,
+    log_ratio,
+    namespace,
+    real,
+    sum_first,
+    sum_terms,
+)
 from jaxtree._grow.statistics import Layout
 from jaxtree._tree import C45_EPSILON
 from jaxtree._typing import Array
@@ -70,8 +78,9 @@ class SquaredError(Criterion):
 
     def score(self, left: Stats, right: Stats) -> Array:
         a, b = real(self.layout.weight(left)), real(self.layout.weight(right))
-        gap = real(self.layout.sums(left)) * b - real(self.layout.sums(right)) * a
-        return sum_first(gap * gap) / namespace(a).maximum(a * b * (a + b), 1)
+        sums = self.layout.sums(left), self.layout.sums(right)
+        gaps = sum_terms(lambda x, y: (real(x) * b - real(y) * a) ** 2, *sums)
+        return gaps / namespace(a).maximum(a * b * (a + b), 1)
 
     def bound(self, left: Stats, inside: Stats, right: Stats, span: Array) -> Array:
         xp, layout = namespace(left), self.layout
@@ -141,7 +150,7 @@ class Gini(ClassBound, SquaredError):
     def outside_score(self, left: Stats, inside: Stats, right: Stats) -> Array:
         def impurity(stats: Stats) -> Array:
             weight, classes = self.layout.weight(stats), self.layout.sums(stats)
-            pairs = sum_first(real(classes) * real(weight - classes))
+            pairs = sum_terms(lambda n: real(n) * real(weight - n), classes)
             return pairs / namespace(stats).maximum(real(weight), 1)
 
         return impurity(left + inside + right) - impurity(left) - impurity(right)
@@ -154,8 +163,8 @@ class Entropy(ClassBound):
     impurity = "entropy"
 
     def entropy(self, stats: Stats) -> Array:
-        classes = self.layout.sums(stats)
-        return sum_first(information(real(classes), real(self.layout.weight(stats) - classes)))
+        weight = self.layout.weight(stats)
+        return sum_terms(lambda n: information(real(n), real(weight - n)), self.layout.sums(stats))
 
     def branch_score(self, branch: Stats, total: Stats) -> Array:
         return -self.entropy(branch)

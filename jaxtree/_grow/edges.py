@@ -1,13 +1,11 @@
 """Scoring all bin edges, and finding the bins that could hold the best cut."""
 
-from functools import partial
 from typing import Annotated, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxtree._grow.bins import N_BINS
 from jaxtree._grow.candidates import Query, for_columns
 from jaxtree._grow.criteria import Criterion
 from jaxtree._grow.cuts import Limits, bin_bounds, cut_scores
@@ -34,7 +32,7 @@ class OpenBins(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """Nodes whose edges are scored in one call; each array ends in (nodes, 1, 1 or width)."""
+    """Nodes whose edges are scored in one call; each array ends in (nodes, 1 or width, 1)."""
 
     total: Array
     limits: Limits
@@ -72,10 +70,9 @@ def score_edges(
         limits = for_columns(part.limits, directions, columns[:, None])
         chosen = wanted[columns][:, nodes] & real[:, None] & (places < n_nodes)
         batch = Batch(part.total[:, None], limits, part.frame.span, chosen)
-        batch = jax.tree.map(
-            lambda array: np.atleast_2d(array).swapaxes(-1, -2)[..., None, :], batch
-        )
-        arrays = (histograms[block], nodes, worker.bins[block].single, batch, part.tie_scale)
+        batch = jax.tree.map(lambda array: np.atleast_2d(array).swapaxes(-1, -2)[..., None], batch)
+        single = worker.bins[block].single
+        arrays = (histograms[block], nodes, None if single.all() else single, batch, part.tie_scale)
         best, reach, is_open, count = ops.run(
             _edges, *arrays, criterion=criterion, has_missing=worker.has_missing
         )
@@ -93,50 +90,46 @@ def _edges(
     ops: Ops,
     histograms: Array,
     nodes: Annotated[Array, "nodes"],
-    single: Annotated[Array, "bins width"],
+    single: Annotated[Array, "width bins"] | None,
     batch: Batch,
     tie_scale: Annotated[Array, "nodes"],
     criterion: Criterion,
     has_missing: bool,
 ) -> tuple[Array, Array, Array, Array]:
-    scores = _edges_and_bounds(criterion, has_missing, ops.take(histograms, nodes), single, batch)
-    edge, reach = map(ops.xp.asarray, scores)
-    best = edge.max((1, 2))
+    """`single` is None where every bin holds one value."""
+    arrays = ops.take(histograms, nodes), single, batch
+    edge, reach = ops.fuse(_edges_and_bounds, (criterion, has_missing), arrays)
+    best, reach = edge.max((1, 2)), edge if reach is None else reach
     is_open = reach >= open_floor(criterion, best, tie_scale)[:, None, None]
     return best, reach, is_open, ops.xp.count_nonzero(is_open)
 
 
-@partial(jax.jit, static_argnums=(0, 1))
 def _edges_and_bounds(
-    criterion: Criterion,
-    has_missing: bool,
-    histograms: Annotated[Array, "nodes bins stats width"],
-    single: Annotated[Array, "bins width"],
-    batch: Batch,
-) -> tuple[Annotated[Array, "nodes bins width"], Annotated[Array, "nodes bins width"]]:
+    static: tuple[Criterion, bool],
+    arrays: tuple[Annotated[Array, "nodes stats width bins"], Array | None, Batch],
+) -> tuple[Annotated[Array, "nodes width bins"], Annotated[Array, "nodes width bins"] | None]:
     """The score of each bin's upper edge, and the bin's reach."""
-    running = jnp.moveaxis(histograms, 2, 0)
-    inside = running[:, :, 1:] - running[:, :, :-1]
-    missing = running[:, :, :1] if has_missing else None
-    left = running[:, :, :-1] if missing is None else running[:, :, :-1] - missing
-    edge = cut_scores(criterion, left + inside, batch.total, missing, batch.limits)[0]
-    bound = bin_bounds(criterion, left, inside, batch.total, missing, batch.limits, batch.span)
+    (criterion, has_missing), (histograms, single, batch) = static, arrays
+    running = jnp.moveaxis(histograms, 1, 0)
+    inside = running[..., 1:] - running[..., :-1]
+    missing = running[..., :1] if has_missing else None
+    left = running[..., :-1] if missing is None else running[..., :-1] - missing
     used = batch.wanted & (criterion.layout.weight(inside) > 0)
-    reach = jnp.where(single, edge, jnp.maximum(edge, bound))
-    return jnp.where(used, edge, -jnp.inf), jnp.where(used, reach, -jnp.inf)
+    edge = cut_scores(criterion, left + inside, batch.total, missing, batch.limits)[0]
+    edge = jnp.where(used, edge, -jnp.inf)
+    if single is None:
+        return edge, None
+    bound = bin_bounds(criterion, left, inside, batch.total, missing, batch.limits, batch.span)
+    return edge, jnp.where(used & ~single, jnp.maximum(edge, bound), edge)
 
 
 def _list_open(
     ops: Ops, histograms: Array, nodes: Array, reach: Array, is_open: Array, size: int
 ) -> OpenBins:
-    xp, width = ops.xp, reach.shape[-1]
-    cell = xp.minimum(ops.compact(is_open.ravel(), size), is_open.size - 1)
-    node, bin_, lane = (
-        nodes[cell // width // (N_BINS - 1)],
-        cell // width % (N_BINS - 1),
-        cell % width,
-    )
-    missing, before, after = (histograms[node, at, :, lane].T for at in (0 * bin_, bin_, bin_ + 1))
+    cell = ops.xp.minimum(ops.compact(is_open.ravel(), size), is_open.size - 1)
+    node, lane, bin_ = ops.xp.unravel_index(cell, reach.shape)
+    node = nodes[node]
+    missing, before, after = (histograms[node, :, lane, at].T for at in (0 * bin_, bin_, bin_ + 1))
     return OpenBins(
         node, node, lane, bin_, reach.ravel()[cell], before - missing, after - before, missing
     )

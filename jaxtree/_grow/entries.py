@@ -1,5 +1,6 @@
 """The per-row state of a growth, and how stages read it."""
 
+from collections.abc import Callable
 from typing import Annotated, NamedTuple
 
 import jax
@@ -40,21 +41,27 @@ def repeat_all(ops: Ops, tables: T, length: Array, size: int) -> T:
     return jax.tree.map(lambda table: ops.repeat(table, length, size), tables)
 
 
+def pick_entries(entries: Entries, pick: Callable[[Array], Array]) -> Entries:
+    """Those that `pick` takes from an array with an item per entry."""
+    fraction = None if entries.fraction is None else pick(entries.fraction)
+    return Entries(pick(entries.row), fraction, entries.y, entries.weight)
+
+
+def entries_in(ops: Ops, entries: Entries, runs: Runs, size: int) -> Entries:
+    return pick_entries(entries, lambda array: ops.take_runs(array, *runs, size))
+
+
 def read_targets(
-    ops: Ops, entries: Entries, position: Annotated[Array, "size"], row: Annotated[Array, "size"]
+    ops: Ops, picked: Entries
 ) -> tuple[Annotated[Array, "outputs size"], Annotated[Array, "size"] | None]:
-    """The targets and weights of the entries at `position`, whose rows are `row`."""
-    weight = None if entries.weight is None else ops.take(entries.weight, row)
-    if entries.fraction is not None:
-        fraction = ops.take(entries.fraction, position)
-        weight = fraction if weight is None else weight * fraction
-    return ops.take(entries.y, row).T, weight
+    """The entries' targets and weights."""
+    weight = None if picked.weight is None else ops.take(picked.weight, picked.row)
+    if picked.fraction is not None:
+        weight = picked.fraction if weight is None else weight * picked.fraction
+    return ops.take(picked.y, picked.row).T, weight
 
 
-def read_amounts(
-    ops: Ops, layout: Layout, entries: Entries, position: Array, frame: Frame, length: Array
-) -> tuple[Annotated[Array, "size"], Amounts]:
-    """The entries' rows, and what they add in the frames of their runs."""
-    row = ops.take(entries.row, position)
-    y, weight = read_targets(ops, entries, position, row)
-    return row, layout.amounts(y, weight, repeat_all(ops, frame, length, len(position)))
+def read_amounts(ops: Ops, layout: Layout, picked: Entries, frame: Frame, length: Array) -> Amounts:
+    """What the entries add, in the frames of their runs."""
+    frame = repeat_all(ops, frame, length, len(picked.row))
+    return layout.amounts(*read_targets(ops, picked), frame)

@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from jaxtree._grow.bins import N_BINS
-from jaxtree._grow.entries import Entries, Runs, pad_all, read_amounts, runs_for
+from jaxtree._grow.entries import Entries, Runs, entries_in, pad_all, read_amounts, runs_for
 from jaxtree._grow.nodes import NO_SLOT, Kin, select
 from jaxtree._grow.statistics import Frame, Layout
 from jaxtree._grow.tiles import Tile, cut_runs
@@ -17,7 +17,7 @@ from jaxtree._kernels.ops import BEYOND, Ops
 from jaxtree._typing import Array, Host
 
 # One array per block of columns.
-Histograms = list[Annotated[Array, "slots bins stats width"]]
+Histograms = list[Annotated[Array, "slots stats width bins"]]
 
 
 class Plan(NamedTuple):
@@ -64,7 +64,7 @@ def count_histograms(
     if not worker.blocks:
         return []
     ops, width = worker.ops, len(worker.blocks[0].columns)
-    shape = (ops.slots(plan.n_slots), N_BINS, layout.width, width)
+    shape = (ops.slots(plan.n_slots), layout.width, width, N_BINS)
     histograms = [ops.xp.zeros(shape, layout.dtype) for _ in worker.blocks]
     slots = batch_slots(ops, layout, width, len(plan.slot))
 
@@ -101,12 +101,12 @@ def _count(
     layout: Layout,
     slots: int,
     size: int,
-) -> Annotated[Array, "slots bins stats width"]:
-    position = ops.positions(runs.start, runs.length, size)
-    row, amounts = read_amounts(ops, layout, entries, position, frame, runs.length)
+) -> Annotated[Array, "slots stats width bins"]:
+    picked = entries_in(ops, entries, runs, size)
+    amounts = read_amounts(ops, layout, picked, frame, runs.length)
     shape = (slots, N_BINS, layout.width)
     slot = ops.owners(runs.length, size)
-    return ops.histogram(bins, row, slot, layout.terms(amounts), shape, layout.dtype)
+    return ops.histogram(bins, picked.row, slot, layout.terms(amounts), shape, layout.dtype)
 
 
 def _add(ops: Ops, histograms: Array, slot: Array, counts: Array) -> Array:

@@ -1,10 +1,19 @@
 """Adding up nodes' rows: their totals in a fitting frame, and their summaries."""
 
-from typing import Annotated, NamedTuple
+from collections.abc import Sequence
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from jaxtree._grow.entries import Entries, Runs, pad_all, read_targets, repeat_all, runs_for
+from jaxtree._grow.entries import (
+    Entries,
+    Runs,
+    entries_in,
+    pad_all,
+    read_targets,
+    repeat_all,
+    runs_for,
+)
 from jaxtree._grow.frames import Extremes, outgrown, reframe
 from jaxtree._grow.nodes import Framing, Summary, assign, select
 from jaxtree._grow.numerics import LN2, information, real
@@ -118,7 +127,7 @@ def _add_up(worker: Worker, layout: Layout, start: Host, size: Host, frame: Fram
     node = np.concatenate([np.arange(tile.runs.start, tile.runs.stop) for tile in tiles])
     first = node.searchsorted(np.arange(len(size)))
 
-    def merge(how: np.ufunc, pieces: list[Host | None]) -> Host | None:
+    def merge(how: np.ufunc, pieces: Sequence[Any]) -> Any:
         return None if pieces[0] is None else how.reduceat(np.concatenate(pieces, -1), first, -1)
 
     total, counts, extremes = zip(*parts, strict=True)
@@ -130,19 +139,15 @@ def _add_up(worker: Worker, layout: Layout, start: Host, size: Host, frame: Fram
 def _sum_tile(
     ops: Ops, entries: Entries, runs: Runs, frame: Frame, layout: Layout, size: int
 ) -> Sums:
-    position = ops.positions(runs.start, runs.length, size)
-    y, weight = read_targets(ops, entries, position, ops.take(entries.row, position))
+    y, weight = read_targets(ops, entries_in(ops, entries, runs, size))
     amounts = layout.amounts(y, weight, repeat_all(ops, frame, runs.length, size))
-    heaviest = None
+    counts = lowest = highest = heaviest = None
     if layout.weights == "fractional":
         heaviest = ops.reduce_runs("maximum", weight, runs.length)
     if not layout.n_classes:
         lowest, highest = (ops.reduce_runs(how, y, runs.length) for how in ("minimum", "maximum"))
-        total = ops.reduce_runs("add", amounts.sums, runs.length)
-        return Sums(total, None, Extremes(lowest, highest, heaviest))
-
-    owner, n_runs, counts = ops.owners(runs.length, size), len(runs.length), None
-    if weight is not None:
+    elif weight is not None:
         plain = Layout(layout.n_outputs, layout.n_classes)
-        counts = plain.add_up(ops, Amounts(y, None, None), owner, n_runs)
-    return Sums(layout.add_up(ops, amounts, owner, n_runs), counts, Extremes(None, None, heaviest))
+        counts = plain.add_runs(ops, Amounts(y, None, None), runs.length, size)
+    total = layout.add_runs(ops, amounts, runs.length, size)
+    return Sums(total, counts, Extremes(lowest, highest, heaviest))

@@ -1,5 +1,6 @@
 """Arithmetic that the criteria share, for NumPy and JAX alike."""
 
+from collections.abc import Callable
 from functools import reduce
 from operator import add
 from types import ModuleType
@@ -25,9 +26,15 @@ def real(array: Array) -> Array:
 
 
 def sum_first(array: Annotated[Array, "terms ..."]) -> Annotated[Array, "..."]:
-    if len(array) > UNROLLED_TERMS:
-        return array.sum(0, dtype=array.dtype)
-    return reduce(add, (array[term] for term in range(len(array))))
+    return sum_terms(lambda term: term, array)
+
+
+def sum_terms(term: Callable[..., Array], *arrays: Annotated[Array, "terms ..."]) -> Array:
+    """The sum of `term(*arrays)` over the first axis."""
+    if len(arrays[0]) > UNROLLED_TERMS:
+        terms = term(*arrays)
+        return terms.sum(0, dtype=terms.dtype)
+    return reduce(add, (term(*(array[at] for array in arrays)) for at in range(len(arrays[0]))))
 
 
 def log_ratio(part: Array, rest: Array) -> Array:

@@ -9,7 +9,15 @@ from jaxtree._grow.candidates import Candidates, Query, for_columns
 from jaxtree._grow.criteria import Criterion
 from jaxtree._grow.cuts import Limits, cut_scores
 from jaxtree._grow.edges import OpenBins
-from jaxtree._grow.entries import Entries, Runs, pad_all, read_amounts, repeat_all, runs_for
+from jaxtree._grow.entries import (
+    Entries,
+    Runs,
+    pad_all,
+    pick_entries,
+    read_amounts,
+    repeat_all,
+    runs_for,
+)
 from jaxtree._grow.nodes import select
 from jaxtree._grow.scan import Cells, Cuts, best_cuts, sort_amounts
 from jaxtree._grow.statistics import Frame
@@ -41,13 +49,13 @@ def search_open_bins(
     found: Candidates,
 ) -> None:
     """Write into `found` the best cut among each pair's open bins."""
-    bins = select(bins, np.lexsort((bins.bin, bins.lane, bins.node, bins.block)))
+    bins = select(bins, np.lexsort((bins.bin, bins.node, bins.lane, bins.block)))
     column = np.array([block.columns for block in worker.blocks])[bins.block, bins.lane]
     single = np.zeros(len(column), bool)
     key = np.zeros(len(column), np.int64)
     for block, of_block in enumerate(worker.bins):
         here = slice(*bins.block.searchsorted([block, block + 1]))
-        at = bins.bin[here], bins.lane[here]
+        at = bins.lane[here], bins.bin[here]
         single[here], key[here] = of_block.single[at], of_block.key[at]
 
     # A bin of one value needs no rows: its edge is its only cut.
@@ -91,7 +99,7 @@ def _scan_pairs(
         )
         ids = ops.pad(pair * N_BINS + own.bin + 1, np.iinfo(np.int32).max)
         runs, size = runs_for(ops, part.start[group], part.size[group])
-        of_row, lane = worker.bins[own.block[0]].of_row, ops.pad(bins.lane[first[group]])
+        of_row, lane = worker.bins[own.block[0]].by_column, ops.pad(bins.lane[first[group]])
         *hits, count = ops.run(_find, of_row, worker.entries.row, runs, lane, ids, size=size)
         # The running sum over all the group's cells reaches a bin with the earlier bins' rows.
         offset = own.left + own.inside - own.inside.cumsum(1, dtype=own.inside.dtype)
@@ -157,7 +165,7 @@ def _find(
 ) -> tuple[Annotated[Array, "size"], Annotated[Array, "size"], Array]:
     """For each row of each pair, its bin and whether that is open; and how many are."""
     is_open = ops.put(ops.xp.zeros(len(lane) * N_BINS, bool), ids, True)
-    rows = ops.take(row, ops.positions(runs.start, runs.length, size))
+    rows = ops.take_runs(row, *runs, size)
     bins = ops.take_cells(of_row, rows, ops.repeat(lane, runs.length, size))
     hit = ops.take(is_open, ops.repeat(ops.xp.arange(len(lane)) * N_BINS, runs.length, size) + bins)
     return bins, hit, ops.xp.count_nonzero(hit)
@@ -179,8 +187,9 @@ def _scan_hits(
     xp, cell, ends = ops.xp, ops.compact(hit, size), runs.length.cumsum()
     length = xp.diff(ops.search(cell, ends), prepend=0)
     position = cell + ops.repeat(runs.start + runs.length - ends, length, size)
-    row, amounts = read_amounts(ops, criterion.layout, entries, position, pairs.frame, length)
-    keys = to_keys(ops.take_cells(matrix, row, ops.repeat(pairs.column, length, size)))[None]
+    picked = pick_entries(entries, lambda array: ops.take(array, position))
+    amounts = read_amounts(ops, criterion.layout, picked, pairs.frame, length)
+    keys = to_keys(ops.take_cells(matrix, picked.row, ops.repeat(pairs.column, length, size)))[None]
     order, last = ops.sort_runs(keys, length)
 
     own_id = ops.owners(length, size) * N_BINS + ops.take(bins, ops.take(cell, order[0]))

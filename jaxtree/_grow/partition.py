@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from jaxtree._grow.candidates import Groupings
-from jaxtree._grow.entries import Entries, Runs, pad_all, runs_for
+from jaxtree._grow.entries import Entries, Runs, entries_in, pad_all, pick_entries, runs_for
 from jaxtree._grow.nodes import select
 from jaxtree._grow.tallies import codes_of
 from jaxtree._grow.team import Team
@@ -147,7 +147,7 @@ def _merge_seen(team: Team, tests: Tests, tiles: list[Host], seen: list[list[See
 
 
 def _values(ops: Ops, matrix: Array, row: Array, runs: Runs, column: Array, size: int) -> Array:
-    rows = ops.take(row, ops.positions(runs.start, runs.length, size))
+    rows = ops.take_runs(row, *runs, size)
     return ops.take_cells(matrix, rows, ops.repeat(column, runs.length, size))
 
 
@@ -194,17 +194,14 @@ def _route_categories(
 def _regroup(
     ops: Ops, entries: Entries, runs: Runs, part: Array, first: Array, count: int
 ) -> Moved:
-    size = len(part)
-    position = ops.positions(runs.start, runs.length, size)
-    counts = ops.segment_sum(ops.repeat(first, runs.length, size) + part, None, count)
-    position = ops.take(position, ops.partition(part, runs.length.sum()))
-    fraction = None if entries.fraction is None else ops.take(entries.fraction, position)
-    return Moved(ops.take(entries.row, position), fraction, counts)
+    order, counts = ops.partition(part, runs.length, first, count)
+    picked = entries_in(ops, entries, runs, len(part))
+    moved = pick_entries(picked, lambda array: ops.take(array, order))
+    return Moved(moved.row, moved.fraction, counts)
 
 
 def _write(
     ops: Ops, state: tuple[Array, Array | None], runs: Runs, row: Array, fraction: Array | None
 ) -> tuple[Array, Array | None]:
-    position = ops.positions(runs.start, runs.length, len(row))
-    rows = ops.put(state[0], position, row)
-    return rows, None if fraction is None else ops.put(state[1], position, fraction)
+    rows = ops.put_runs(state[0], *runs, row)
+    return rows, None if fraction is None else ops.put_runs(state[1], *runs, fraction)

@@ -12,6 +12,9 @@ from jaxtree._grow.numerics import information, namespace, real, sum_first
 from jaxtree._kernels.ops import Ops, Term
 from jaxtree._typing import Array
 
+# Up to this many, adding whole vectors of statistics beats scattering each row's one class.
+FEW_STATISTICS = 4
+
 
 class Frame(NamedTuple):
     """How a node's rows become integers. All scales are powers of two."""
@@ -115,11 +118,19 @@ class Layout:
         label = amounts.label
         assert label is not None
         xp = namespace(label)
-        classes = xp.arange(self.n_classes, dtype=np.int32).reshape(-1, *[1] * (label.ndim - 1))
+        classes = xp.arange(self.n_classes).astype(label.dtype).reshape(-1, *[1] * (label.ndim - 1))
         stats = (label[:, None] == classes).reshape(-1, *label.shape[1:]).astype(self.dtype)
         if amounts.weight is not None:
             stats = stats * amounts.weight
         return xp.concatenate([stats, xp.ones_like(stats[:1])]) if self.counted else stats
+
+    def add_runs(
+        self, ops: Ops, amounts: Amounts, length: Annotated[Array, "runs"], size: int
+    ) -> Annotated[Array, "stats runs"]:
+        """Sum the amounts of each run."""
+        if self.n_classes and self.width > FEW_STATISTICS:
+            return self.add_up(ops, amounts, ops.owners(length, size), len(length))
+        return ops.reduce_runs("add", self.dense(amounts), length)
 
     def add_up(
         self, ops: Ops, amounts: Amounts, index: Annotated[Array, "size"], count: int

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from jaxtree._grow.candidates import Query
-from jaxtree._grow.entries import Entries, Runs, pad_all, read_amounts, runs_for
+from jaxtree._grow.entries import Entries, Runs, entries_in, pad_all, read_amounts, runs_for
 from jaxtree._grow.nodes import select
 from jaxtree._grow.statistics import Amounts, Frame, Layout
 from jaxtree._grow.tiles import Tile, cut_runs
@@ -72,9 +72,9 @@ def _list_ids(
     size: int,
 ) -> tuple[Array, Array, Amounts, Array]:
     """The ids that occur, each cell's place among them, the rows' amounts, and how many ids."""
-    position = ops.positions(runs.start, runs.length, size)
-    row, amounts = read_amounts(ops, layout, entries, position, frame, runs.length)
-    code = codes_of(ops, ops.take_block(matrix, row, columns), n_categories)
+    picked = entries_in(ops, entries, runs, size)
+    amounts = read_amounts(ops, layout, picked, frame, runs.length)
+    code = codes_of(ops, ops.take_block(matrix, picked.row, columns), n_categories)
     base = ops.xp.where(runs.start < BEYOND, ops.xp.arange(len(runs.start)) * n_ids, BEYOND)
     cells = code.T + first_id[:, None] + ops.repeat(base, runs.length, size)
     ids, place = ops.distinct(cells.ravel(), len(base) * n_ids)

@@ -8,7 +8,15 @@ import numpy as np
 from jaxtree._grow.candidates import Candidates, Query, for_columns, split_entropy
 from jaxtree._grow.criteria import C45, Criterion
 from jaxtree._grow.cuts import Limits
-from jaxtree._grow.entries import Entries, Runs, pad_all, read_amounts, repeat_all, runs_for
+from jaxtree._grow.entries import (
+    Entries,
+    Runs,
+    entries_in,
+    pad_all,
+    read_amounts,
+    repeat_all,
+    runs_for,
+)
 from jaxtree._grow.nodes import select
 from jaxtree._grow.scan import Cells, Cuts, best_cuts, sort_amounts
 from jaxtree._grow.statistics import Amounts, Frame, Layout
@@ -95,9 +103,9 @@ def _scan_block(
 ) -> tuple[Cuts, Annotated[Array, "width runs"] | None]:
     """The best cuts, and the weight that is missing."""
     layout, length = criterion.layout, runs.length
-    position = ops.positions(runs.start, length, size)
-    row, amounts = read_amounts(ops, layout, entries, position, frame, length)
-    values = ops.take_block(matrix, row, columns)
+    picked = entries_in(ops, entries, runs, size)
+    amounts = read_amounts(ops, layout, picked, frame, length)
+    values = ops.take_block(matrix, picked.row, columns)
     keys = to_keys(values).T
     order, last = ops.sort_runs(keys, length)
     if isinstance(criterion, C45):

@@ -25,9 +25,10 @@ class Bins(NamedTuple):
     """A block's bins. They decide speed, never the tree."""
 
     of_row: Annotated[Array, "rows width"]
+    by_column: Annotated[Array, "rows width"]
     # Whether a bin holds just one value, and that value's key.
-    single: Annotated[Host, "bins width"]
-    key: Annotated[Host, "bins width"]
+    single: Annotated[Host, "width bins"]
+    key: Annotated[Host, "width bins"]
 
 
 @dataclass(eq=False)

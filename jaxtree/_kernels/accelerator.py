@@ -1,6 +1,6 @@
 """The primitives in pure JAX: all state stays on the device, and no loop has a run-time length."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, ClassVar
@@ -177,17 +177,18 @@ class Accelerator(Ops):
         size = slots * n_bins * width * columns
         replicas = _replicas(size, len(rows) * columns)
         replica = jnp.arange(len(rows), dtype=jnp.uint32) % replicas
-        first = (jnp.minimum(slot, slots).astype(jnp.uint32) * replicas + replica) * n_bins
-        cell = first[:, None] + self.take(bins, rows)
+        first = (jnp.minimum(slot, slots).astype(jnp.uint32) * replicas + replica) * width
+        cell = jnp.arange(columns, dtype=jnp.uint32) * n_bins + self.take(bins, rows)
         counts = jnp.zeros(replicas * size, dtype)
         for statistic, amount in terms:
-            at = cell * width + jnp.asarray(statistic, jnp.uint32)[..., None]
-            at = at * columns + jnp.arange(columns, dtype=jnp.uint32)
+            at = first + jnp.asarray(statistic, jnp.uint32)
             if amount is not None and amount.ndim > 1:
-                at += columns * jnp.arange(len(amount), dtype=jnp.uint32)[:, None, None]
-            counts = counts.at[at].add(1 if amount is None else amount[..., None], mode="drop")
-        counts = counts.reshape(slots, replicas, n_bins, width, columns)
-        return counts.sum(1, dtype=dtype).cumsum(1, dtype=dtype)
+                at += jnp.arange(len(amount), dtype=jnp.uint32)[:, None]
+            counts = counts.at[at[..., None] * (columns * n_bins) + cell].add(
+                1 if amount is None else amount[..., None], mode="drop"
+            )
+        counts = counts.reshape(slots, replicas, width, columns, n_bins)
+        return counts.sum(1, dtype=dtype).cumsum(-1, dtype=dtype)
 
     def compact(self, mask: Array, size: int) -> Array:
         place = jnp.where(mask, mask.cumsum(dtype=jnp.int32) - 1, size)
@@ -206,9 +207,13 @@ class Accelerator(Ops):
             differs = (run[1:] != run[:-1]) | (jnp.diff(flat[order]) != 0)
         return (order % size).reshape(keys.shape), jnp.append(differs, True).reshape(keys.shape)
 
-    def partition(self, branch: Array, count: Array) -> Array:
+    def partition(
+        self, branch: Array, length: Array, first: Array, count: int
+    ) -> tuple[Array, Array]:
+        counts = self.segment_sum(self.repeat(first, length, len(branch)) + branch, None, count)
         order = jnp.arange(len(branch), dtype=jnp.int32)
-        return _sort_pairs(jnp.where(order < count, branch, np.iinfo(branch.dtype).max), order)[1]
+        branch = jnp.where(order < length.sum(), branch, np.iinfo(branch.dtype).max)
+        return _sort_pairs(branch, order)[1], counts
 
     def distinct(self, ids: Array, bound: int) -> tuple[Array, Array]:
         ids, order = _sort_pairs(ids, jnp.arange(len(ids), dtype=jnp.int32))
@@ -234,6 +239,3 @@ class Accelerator(Ops):
             return jnp.moveaxis(array, 0, -2).reshape(*array.shape[1:-1], size)
 
         return jax.tree.map(join, lax.scan(step, carry, jax.tree.map(split, arrays))[1])
-
-    def fuse(self, formula: Callable[[Any, T], R], static: Hashable, arrays: T, chunk: int) -> R:
-        return formula(static, arrays)

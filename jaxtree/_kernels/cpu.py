@@ -5,7 +5,7 @@ Per-row state is NumPy's and tasks run on threads; NumPy and compiled kernels re
 
 import math
 import threading
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from operator import itemgetter
@@ -16,6 +16,7 @@ import numpy as np
 
 from jaxtree._kernels import cpu_kernels, cpu_sort
 from jaxtree._kernels.ops import Ops, R, Reduction, Sizes, T, Term
+from jaxtree._ragged import starts
 from jaxtree._typing import Array, Host
 
 # Each keeps a task's arrays near the size of a core's cache, yet dwarfs the cost of a call.
@@ -37,6 +38,8 @@ DENSE_RATIO = 16
 BATCH = 8
 # A formula on this small a part of a chunk is quicker in NumPy, and small tables compile nothing.
 SPARSE_CHUNK = 4
+# From this length on, runs are quicker to copy one by one than to index.
+LONG_RUN = 512
 # XLA reads a buffer without copying it if it starts on such a boundary.
 ALIGNMENT = 64
 
@@ -47,12 +50,15 @@ def _aligned(shape: tuple[int, ...], dtype: Any) -> Host:
     return raw[-raw.ctypes.data % ALIGNMENT :][:size].view(dtype).reshape(shape)
 
 
-def _widen(array: Host, size: int, fill: int = 0) -> Host:
-    """A copy that XLA can read in place, with the last axis padded to `size`."""
-    wide = _aligned((*array.shape[:-1], size), array.dtype)
+def _widen(array: Host, size: int, dtype: Any = None) -> Host:
+    """A copy that XLA can read in place, whose last axis runs on to `size` with anything."""
+    wide = _aligned((*array.shape[:-1], size), dtype or array.dtype)
     wide[..., : array.shape[-1]] = array
-    wide[..., array.shape[-1] :] = fill
     return wide
+
+
+def _slices(start: Host, length: Host) -> Iterator[slice]:
+    return map(slice, start.tolist(), (start + length).tolist())
 
 
 @dataclass(frozen=True)
@@ -95,6 +101,28 @@ class Cpu(Ops):
     def batch(self, count: int) -> int:
         return BATCH
 
+    def by_column(self, matrix: Array) -> Array:
+        # A column of bytes stays in the cache, where a scan of rows would miss it every time.
+        copy, step = np.empty_like(matrix, order="F"), self.sizes.cells // matrix.shape[1] + 1
+
+        def task(first: int) -> None:
+            copy[first : first + step] = matrix[first : first + step]
+
+        self.map(task, range(0, len(matrix), step))
+        return copy
+
+    def take_runs(self, array: Array, start: Array, length: Array, size: int) -> Array:
+        if size < LONG_RUN * len(start):
+            return super().take_runs(array, start, length, size)
+        return np.concatenate([array[run] for run in _slices(start, length)])
+
+    def put_runs(self, array: Array, start: Array, length: Array, values: Array) -> Array:
+        if len(values) < LONG_RUN * len(start):
+            return super().put_runs(array, start, length, values)
+        for to, run in zip(_slices(start, length), _slices(starts(length), length), strict=True):
+            array[to] = values[run]
+        return array
+
     def repeat(self, table: Array, length: Array, size: int) -> Array:
         return table.repeat(length, -1)
 
@@ -108,12 +136,18 @@ class Cpu(Ops):
         return marked[marked[:-1].searchsorted(first)] % size
 
     def take(self, array: Array, index: Array, axis: int = 0) -> Array:
+        array, out = np.asarray(array), None
+        if array.ndim == 4:
+            # Histograms go on to a kernel.
+            out = _aligned((len(index), *array.shape[1:]), array.dtype)
         # Unlike "raise", this mode needs no buffer.
-        return np.asarray(array).take(index, axis, mode="clip")
+        return array.take(index, axis, out, "clip")
 
     def take_cells(self, matrix: Array, rows: Array, columns: Array) -> Array:
         if matrix.flags.c_contiguous:
             return self.take(matrix.reshape(-1), rows * np.int64(matrix.shape[1]) + columns)
+        if matrix.flags.f_contiguous:
+            return self.take(matrix.T.reshape(-1), columns * np.int64(len(matrix)) + rows)
         return matrix[rows, columns]
 
     def take_block(self, matrix: Array, rows: Array, columns: Array) -> Array:
@@ -129,7 +163,6 @@ class Cpu(Ops):
         return array
 
     def accumulate(self, array: Array, index: Array, values: Array) -> Array:
-        values = np.asarray(values)
         with self._lock:
             for at, value in zip(index, values, strict=False):
                 array[at] += value
@@ -151,23 +184,23 @@ class Cpu(Ops):
         shape: tuple[int, int, int],
         dtype: type,
     ) -> Array:
-        (slots, n_bins, width), columns = shape, bins.shape[1]
-        strips = -(-len(rows) // cpu_kernels.STRIP)
+        (_, n_bins, width), columns = shape, bins.shape[1]
         capacity = self.sizes.cells // columns + cpu_kernels.STRIP
         block = _aligned((capacity, columns), np.uint8)
         bins.take(rows, 0, block[: len(rows)], "clip")
-        block[len(rows) : strips * cpu_kernels.STRIP] = 0
         # Dense amounts go in as one window per cell, so there the statistics lie side by side.
         dense = terms[0][1] is not None and terms[0][1].ndim > 1
-        stride, step = (n_bins * columns, 0) if dense else (n_bins * width * columns, columns)
+        plane = columns * n_bins
         wide = [
             (
-                _widen((slot * stride + statistic * step).astype(np.uint32), capacity, slots * stride),
+                _widen(((slot * (1 if dense else width) + statistic) * plane), capacity, np.uint32),
                 None if amount is None else _widen(amount, capacity),
             )
             for statistic, amount in terms
         ]
-        return cpu_kernels.histogram(block, wide, strips, shape, dtype, dense)
+        counts = cpu_kernels.histogram(block, wide, len(rows), shape, dtype, dense)
+        used = np.asarray(counts)[: slot[-1] + 1]
+        return (np.moveaxis(used, 3, 1) if dense else used).cumsum(-1, dtype)
 
     def compact(self, mask: Array, size: int) -> Array:
         return np.flatnonzero(mask)
@@ -175,13 +208,18 @@ class Cpu(Ops):
     def sort_runs(self, keys: Array, length: Array) -> tuple[Array, Array]:
         return cpu_sort.sort_runs(keys, length)
 
-    def partition(self, branch: Array, count: Array) -> Array:
-        most = branch.max()
-        if most > 1:
+    def partition(
+        self, branch: Array, length: Array, first: Array, count: int
+    ) -> tuple[Array, Array]:
+        if count > 2 * len(length):
+            counts = np.bincount(first.repeat(length) + branch, minlength=count)
             # NumPy sorts narrow integers by radix.
-            return branch.astype(np.min_scalar_type(most)).argsort(kind="stable")
+            return branch.astype(np.min_scalar_type(branch.max())).argsort(kind="stable"), counts
         right = branch.astype(bool)
-        return np.concatenate([np.flatnonzero(~right), np.flatnonzero(right)])
+        left, counts = np.flatnonzero(~right), np.empty(count, np.int64)
+        counts[::2] = left.searchsorted(length.cumsum()) - left.searchsorted(starts(length))
+        counts[1::2] = length - counts[::2]
+        return np.concatenate([left, np.flatnonzero(right)]), counts
 
     def distinct(self, ids: Array, bound: int) -> tuple[Array, Array]:
         if bound > DENSE_RATIO * len(ids):
@@ -212,7 +250,11 @@ class Cpu(Ops):
             pieces.append(result)
         return jax.tree.map(lambda *parts: np.concatenate(parts, -1), *pieces)
 
-    def fuse(self, formula: Callable[[Any, T], R], static: Hashable, arrays: T, chunk: int) -> R:
+    def fuse(
+        self, formula: Callable[[Any, T], R], static: Hashable, arrays: T, chunk: int | None = None
+    ) -> R:
+        if chunk is None:
+            return self.fetch(cpu_kernels.fused(formula, static, arrays))
         size = jax.tree.leaves(arrays)[0].shape[-1]
         if size * SPARSE_CHUNK <= chunk:
             return formula(static, arrays)

@@ -109,6 +109,10 @@ class Ops(ABC):
     def slots(self, count: int) -> int:
         """The length of an axis that holds `count` nodes' histograms."""
 
+    def by_column(self, matrix: Annotated[Array, "rows columns"]) -> Array:
+        """The same matrix, laid out for reading one column at a time."""
+        return matrix
+
     def batch(self, count: int) -> int:
         """How many of `count` nodes' histograms a kernel would best take at once."""
         return self.slots(count)
@@ -124,6 +128,18 @@ class Ops(ABC):
     def owners(self, length: Annotated[Array, "runs"], size: int) -> Annotated[Array, "size"]:
         """The run of each item."""
         return self.repeat(self.xp.arange(len(length)), length, size)
+
+    def take_runs(
+        self, array: Array, start: Annotated[Array, "runs"], length: Array, size: int
+    ) -> Annotated[Array, "size"]:
+        """`array[start[i]:][:length[i]]` for each run, end to end."""
+        return self.take(array, self.positions(start, length, size))
+
+    def put_runs(
+        self, array: Array, start: Annotated[Array, "runs"], length: Array, values: Array
+    ) -> Array:
+        """The reverse of `take_runs`, in place."""
+        return self.put(array, self.positions(start, length, len(values)), values)
 
     @abstractmethod
     def repeat(
@@ -185,7 +201,7 @@ class Ops(ABC):
         terms: Sequence[Term],
         shape: tuple[int, int, int],
         dtype: type,
-    ) -> Annotated[Array, "slots bins stats columns"]:
+    ) -> Annotated[Array, "slots stats columns bins"]:
         """Add the rows' terms by slot, bin and column, cumulatively over the bins."""
 
     @abstractmethod
@@ -199,8 +215,13 @@ class Ops(ABC):
         """The stable order within each run, and which sorted items end a stretch of equal keys."""
 
     @abstractmethod
-    def partition(self, branch: Annotated[Array, "size"], count: Array) -> Annotated[Array, "size"]:
-        """The stable order by branch of the first `count` items; padding stays last."""
+    def partition(
+        self, branch: Annotated[Array, "size"], length: Array, first: Array, count: int
+    ) -> tuple[Annotated[Array, "size"], Annotated[Array, "count"]]:
+        """The stable order by branch, padding last, and how many items each (run, branch) has.
+
+        Run i has at least two branches, and their counts begin at `first[i]`.
+        """
 
     @abstractmethod
     def distinct(
@@ -227,6 +248,11 @@ class Ops(ABC):
         `chunk`, a power of two, is the longest piece.
         """
 
-    @abstractmethod
-    def fuse(self, formula: Callable[[Any, T], R], static: Hashable, arrays: T, chunk: int) -> R:
-        """`formula(static, arrays)`, which is elementwise on a last axis of at most `chunk`."""
+    def fuse(
+        self, formula: Callable[[Any, T], R], static: Hashable, arrays: T, chunk: int | None = None
+    ) -> R:
+        """`formula(static, arrays)` as one kernel.
+
+        With a `chunk`, the formula is elementwise on a last axis of any length up to that.
+        """
+        return formula(static, arrays)
