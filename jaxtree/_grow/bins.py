@@ -57,9 +57,9 @@ def _bin_block(worker: Worker, block: Block, n_rows: int) -> Bins:
 
     mixed = ops.fetch(ops.map(task, range(0, n_rows, size)))
     single = ~np.any(np.array(mixed), 0) if repeats else np.zeros(np.shape(key), bool)
+    single[:, 0] = True
     # Rows are looked up only in bins of several values.
-    by_column = of_row if single[:, 1:].all() else ops.by_column(of_row)
-    return Bins(of_row, by_column, single[:, 1:].copy(), np.asarray(key)[:, 1:])
+    return Bins(of_row, of_row if single.all() else ops.by_column(of_row), single, np.asarray(key))
 
 
 def _slices(values: Annotated[Array, "size width"], centre: Array) -> Array:

@@ -51,7 +51,7 @@ def copy_out(team: Team, problem: Problem, nodes: Nodes, top: int) -> tuple[Node
         state = worker.entries.row, worker.entries.fraction
         while len(state[0]) < top + length.sum():
             state = ops.run(_double, state)
-        for tile in cut_runs(source, length, ops.sizes.rows):
+        for tile in cut_runs(ops, source, length, ops.sizes.rows):
             runs, capacity = runs_for(ops, tile.start, tile.length)
             target = runs_for(ops, np.array([done]), tile.length.sum(keepdims=True))[0]
             state = ops.update(_copy, state, runs, ops.pad(share[tile.runs]), target, size=capacity)

@@ -48,8 +48,8 @@ class Criterion(ABC):
     def score(self, left: Stats, right: Stats) -> Array:
         return self.branch_score(left, left + right) + self.branch_score(right, left + right)
 
-    def bound(self, left: Stats, inside: Stats, right: Stats, span: Array) -> Array:
-        """At least the score of any way to share `inside` between the sides."""
+    def bound(self, left: Stats, through: Stats, total: Stats, span: Array) -> Array:
+        """At least the score of any split that sends `left` left, and no more than `through`."""
         raise NotImplementedError
 
     @abstractmethod
@@ -63,6 +63,14 @@ class Criterion(ABC):
     def affinity(self, left: Array, right: Array) -> Array:
         """Per sum, the pull towards the left side, given both sides' means."""
         return left - right
+
+
+def best_corner(criterion: Criterion, left: Stats, through: Stats, total: Stats) -> Array:
+    """The bound for two classes: impurity is concave, so it is least with one class on each side."""
+    xp = namespace(left)
+    first = (xp.arange(len(left)) == 0).reshape(-1, *[1] * (left.ndim - 1))
+    corners = xp.where(first, through, left), xp.where(first, left, through)
+    return xp.maximum(*(criterion.score(corner, total - corner) for corner in corners))
 
 
 @dataclass(frozen=True)
@@ -82,13 +90,17 @@ class SquaredError(Criterion):
         gaps = sum_terms(lambda x, y: (real(x) * b - real(y) * a) ** 2, *sums)
         return gaps / namespace(a).maximum(a * b * (a + b), 1)
 
-    def bound(self, left: Stats, inside: Stats, right: Stats, span: Array) -> Array:
-        xp, layout = namespace(left), self.layout
-        a, m, b = (real(layout.weight(stats)) for stats in (left, inside, right))
-        squares = real(layout.spread(inside)) * (span * layout.n_outputs * (1 + TIE))
-        # m times the bin's own sum of squared deviations.
-        scatter = xp.maximum(squares * m - sum_first(real(layout.sums(inside)) ** 2), 0)
-        edge = xp.maximum(self.score(left + inside, right), self.score(left, inside + right))
+    def scatter(self, inside: Stats, weight: Array, span: Array) -> Array:
+        """At least the weight times the sum of squared deviations."""
+        squares = real(self.layout.spread(inside)) * (span * self.layout.n_outputs * (1 + TIE))
+        return squares * weight - sum_terms(lambda s: real(s) ** 2, self.layout.sums(inside))
+
+    def bound(self, left: Stats, through: Stats, total: Stats, span: Array) -> Array:
+        xp, weight = namespace(left), self.layout.weight
+        a, m = real(weight(left)), real(weight(through) - weight(left))
+        b = real(weight(total) - weight(through))
+        scatter = xp.maximum(self.scatter(through - left, m, span), 0)
+        edge = xp.maximum(self.score(through, total - through), self.score(left, total - left))
         # The exact divisor is the square of √((a + m)(b + m)) + √(ab), and no less than this.
         reach = scatter * (a + m + b) / xp.maximum((a + m) * (b + m) + 3 * a * b, 1)
         return edge + reach + 2 * xp.sqrt(edge * reach)
@@ -104,60 +116,24 @@ class SquaredError(Criterion):
         return best - scale * (2 * xp.sqrt(xp.maximum(best, 0)) + scale)
 
 
-class ClassBound(Criterion):
-    """Bounds for any impurity I, times weight, that is concave in the class weights."""
-
-    @abstractmethod
-    def slopes(self, classes: Array, weight: Array, step: Array) -> Array:
-        """(I(X + step_k·e_k) − I(X)) / step_k for each class k."""
-
-    @abstractmethod
-    def outside_score(self, left: Stats, inside: Stats, right: Stats) -> Array:
-        """The score, were the rows inside to add no impurity to either side."""
-
-    def bound(self, left: Stats, inside: Stats, right: Stats, span: Array) -> Array:
-        xp, layout = namespace(left), self.layout
-        if layout.n_sums == 2:
-            # A concave function is least at a corner: one class goes left, the other right.
-            first = inside * (xp.arange(len(inside)) == 0).reshape(-1, *[1] * (inside.ndim - 1))
-            second = inside - first
-            return xp.maximum(
-                self.score(left + first, right + second), self.score(left + second, right + first)
-            )
-        bound = self.outside_score(left, inside, right)
-        for first in range(0, layout.n_sums, layout.n_classes):
-            output = slice(first, first + layout.n_classes)
-            root = xp.sqrt(real(inside[output]))
-            step = xp.maximum(root * sum_first(root), 1)
-            slopes = (
-                self.slopes(real(side[output]), real(layout.weight(side)), step)
-                for side in (left, right)
-            )
-            bound -= sum_first(real(inside[output]) * xp.minimum(*slopes))
-        return bound + SLACK * layout.n_outputs * real(layout.weight(left + inside + right))
-
-
 @dataclass(frozen=True)
-class Gini(ClassBound, SquaredError):
+class Gini(SquaredError):
     """The squared error of the class indicators."""
 
     impurity = "gini"
 
-    def slopes(self, classes: Array, weight: Array, step: Array) -> Array:
-        rise = weight * (weight - 2 * classes) + sum_first(classes * classes)
-        return rise / (namespace(weight).maximum(weight, 1) * (weight + step))
+    def scatter(self, inside: Stats, weight: Array, span: Array) -> Array:
+        squares = sum_terms(lambda n: real(n) ** 2, self.layout.sums(inside))
+        return weight * weight * (self.layout.n_outputs * (1 + TIE)) - squares
 
-    def outside_score(self, left: Stats, inside: Stats, right: Stats) -> Array:
-        def impurity(stats: Stats) -> Array:
-            weight, classes = self.layout.weight(stats), self.layout.sums(stats)
-            pairs = sum_terms(lambda n: real(n) * real(weight - n), classes)
-            return pairs / namespace(stats).maximum(real(weight), 1)
-
-        return impurity(left + inside + right) - impurity(left) - impurity(right)
+    def bound(self, left: Stats, through: Stats, total: Stats, span: Array) -> Array:
+        if self.layout.n_sums == 2:
+            return best_corner(self, left, through, total)
+        return super().bound(left, through, total, span)
 
 
 @dataclass(frozen=True)
-class Entropy(ClassBound):
+class Entropy(Criterion):
     """Minus the children's entropy, times weight, in nats."""
 
     impurity = "entropy"
@@ -169,12 +145,28 @@ class Entropy(ClassBound):
     def branch_score(self, branch: Stats, total: Stats) -> Array:
         return -self.entropy(branch)
 
-    def slopes(self, classes: Array, weight: Array, step: Array) -> Array:
+    def bound(self, left: Stats, through: Stats, total: Stats, span: Array) -> Array:
+        xp, layout = namespace(left), self.layout
+        if layout.n_sums == 2:
+            return best_corner(self, left, through, total)
+        right = total - through
+        bound = self.score(left, right)
+        for first in range(0, layout.n_sums, layout.n_classes):
+            output = slice(first, first + layout.n_classes)
+            inside = real(through[output] - left[output])
+            step = xp.maximum(xp.sqrt(inside) * sum_first(xp.sqrt(inside)), 1)
+            slopes = (
+                self._slopes(real(side[output]), real(layout.weight(side)), step)
+                for side in (left, right)
+            )
+            bound -= sum_first(inside * xp.minimum(*slopes))
+        return bound + SLACK * layout.n_outputs * real(layout.weight(total))
+
+    @staticmethod
+    def _slopes(classes: Array, weight: Array, step: Array) -> Array:
+        """For each class, the rise in entropy per unit of weight, as the class gains its step."""
         grown = log_ratio(classes + step, weight - classes)
         return grown + (information(weight + 0 * step, step) - information(classes, step)) / step
-
-    def outside_score(self, left: Stats, inside: Stats, right: Stats) -> Array:
-        return self.score(left, right)
 
     def tie_scale(self, weight: Array, span: Array) -> Array:
         return np.zeros_like(weight)

@@ -71,22 +71,24 @@ def cut_scores(
 def bin_bounds(
     criterion: Criterion,
     left: Stats,
-    inside: Stats,
+    through: Stats,
     total: Stats,
     missing: Stats | None,
     limits: Limits,
     span: Array,
 ) -> Array:
-    """At least the score of every allowed cut in the bin."""
+    """At least the score of every allowed cut in the bin that lies from `left` to `through`."""
     xp, layout = namespace(left), criterion.layout
 
-    def bound(left: Stats) -> Array:
-        right = total - left - inside
-        possible = large_enough(layout, left + inside, limits)
-        possible &= large_enough(layout, inside + right, limits)
-        return xp.where(possible, criterion.bound(left, inside, right, span), -np.inf)
+    def bound(left: Stats, through: Stats) -> Array:
+        possible = large_enough(layout, through, limits) & large_enough(
+            layout, total - left, limits
+        )
+        return xp.where(possible, criterion.bound(left, through, total, span), -np.inf)
 
-    return bound(left) if missing is None else xp.maximum(bound(left), bound(left + missing))
+    if missing is None:
+        return bound(left, through)
+    return xp.maximum(bound(left, through), bound(left + missing, through + missing))
 
 
 def _monotonic(layout: Layout, left: Stats, right: Stats, limits: Limits) -> Array:

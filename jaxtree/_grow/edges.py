@@ -21,7 +21,7 @@ class OpenBins(NamedTuple):
 
     node: Annotated[Array, "open"]
     block: Annotated[Array, "open"]
-    # Within the block, and among the bins of known values.
+    # The column within the block.
     lane: Annotated[Array, "open"]
     bin: Annotated[Array, "open"]
     # The bound; for a bin of one value, the score of its edge.
@@ -110,16 +110,17 @@ def _edges_and_bounds(
 ) -> tuple[Annotated[Array, "nodes width bins"], Annotated[Array, "nodes width bins"] | None]:
     """The score of each bin's upper edge, and the bin's reach."""
     (criterion, has_missing), (histograms, single, batch) = static, arrays
-    running = jnp.moveaxis(histograms, 1, 0)
-    inside = running[..., 1:] - running[..., :-1]
+    layout, running = criterion.layout, jnp.moveaxis(histograms, 1, 0)
+    # The missing values' bin stays in as an empty one, since whole rows vectorise best.
+    before = jnp.concatenate([running[..., :1], running[..., :-1]], -1)
     missing = running[..., :1] if has_missing else None
-    left = running[..., :-1] if missing is None else running[..., :-1] - missing
-    used = batch.wanted & (criterion.layout.weight(inside) > 0)
-    edge = cut_scores(criterion, left + inside, batch.total, missing, batch.limits)[0]
+    left, through = (side if missing is None else side - missing for side in (before, running))
+    used = batch.wanted & (layout.weight(through) > layout.weight(left))
+    edge = cut_scores(criterion, through, batch.total, missing, batch.limits)[0]
     edge = jnp.where(used, edge, -jnp.inf)
     if single is None:
         return edge, None
-    bound = bin_bounds(criterion, left, inside, batch.total, missing, batch.limits, batch.span)
+    bound = bin_bounds(criterion, left, through, batch.total, missing, batch.limits, batch.span)
     return edge, jnp.where(used & ~single, jnp.maximum(edge, bound), edge)
 
 
@@ -129,7 +130,7 @@ def _list_open(
     cell = ops.xp.minimum(ops.compact(is_open.ravel(), size), is_open.size - 1)
     node, lane, bin_ = ops.xp.unravel_index(cell, reach.shape)
     node = nodes[node]
-    missing, before, after = (histograms[node, :, lane, at].T for at in (0 * bin_, bin_, bin_ + 1))
+    missing, before, after = (histograms[node, :, lane, at].T for at in (0 * bin_, bin_ - 1, bin_))
     return OpenBins(
         node, node, lane, bin_, reach.ravel()[cell], before - missing, after - before, missing
     )

@@ -85,7 +85,7 @@ def count_histograms(
 
     blocks = range(len(worker.blocks))
     rows = 1 << max(ops.sizes.cells // width, 1).bit_length() - 1
-    tiles = cut_runs(plan.start, plan.size, rows, slots)
+    tiles = cut_runs(ops, plan.start, plan.size, rows, slots)
     ops.map(count, [(block, tile) for block in blocks for tile in tiles])
     firsts = range(0, plan.subtractions.shape[1], slots)
     ops.map(subtract, [(block, first) for block in blocks for first in firsts])

@@ -118,7 +118,7 @@ def _add_up(worker: Worker, layout: Layout, start: Host, size: Host, frame: Fram
         frames = pad_all(ops, select(frame, tile.runs))
         return ops.run(_sum_tile, worker.entries, runs, frames, layout=layout, size=capacity)
 
-    tiles = cut_runs(start, size, ops.sizes.rows, max(1, ops.sizes.scan // layout.width))
+    tiles = cut_runs(ops, start, size, ops.sizes.rows, max(1, ops.sizes.scan // layout.width))
     parts = [
         select(part, slice(len(tile.start)))
         for tile, part in zip(tiles, ops.fetch(ops.map(task, tiles)), strict=True)

@@ -97,7 +97,7 @@ def _scan_pairs(
         pair = np.arange(group.stop - group.start).repeat(
             np.diff(ends[group.start : group.stop + 1])
         )
-        ids = ops.pad(pair * N_BINS + own.bin + 1, np.iinfo(np.int32).max)
+        ids = ops.pad(pair * N_BINS + own.bin, np.iinfo(np.int32).max)
         runs, size = runs_for(ops, part.start[group], part.size[group])
         of_row, lane = worker.bins[own.block[0]].by_column, ops.pad(bins.lane[first[group]])
         *hits, count = ops.run(_find, of_row, worker.entries.row, runs, lane, ids, size=size)
@@ -108,7 +108,7 @@ def _scan_pairs(
         arrays = (worker.matrix, worker.entries, runs, *hits, *tables)
         return ops.run(_scan_hits, *arrays, criterion=criterion, size=size)
 
-    groups = _group_pairs(bins.block[first], part.size, ops.sizes.open_cells)
+    groups = _group_pairs(ops, bins.block[first], part.size)
     for group, cuts in zip(groups, ops.fetch(ops.map(task, groups)), strict=True):
         cuts = select(cuts, slice(group.stop - group.start))
         at = pairs.column[group], node[group]
@@ -120,14 +120,15 @@ def _scan_pairs(
     return scanned
 
 
-def _group_pairs(block: Host, size: Host, cells: int) -> list[slice]:
+def _group_pairs(ops: Ops, block: Host, size: Host) -> list[slice]:
     """Groups of whole pairs from one block."""
-    counts = np.bincount(block)
+    # A pair also costs a row of the table of open bins.
+    counts, cost = np.bincount(block), size + N_BINS
+    cells = ops.share(int(cost.sum()), ops.sizes.open_cells)
     return [
         slice(first + group.start, first + group.stop)
         for first, count in zip(starts(counts), counts, strict=True)
-        # A pair also costs a row of the table of open bins.
-        for group in pack_runs(size[first : first + count] + N_BINS, cells)
+        for group in pack_runs(cost[first : first + count], cells)
     ]
 
 

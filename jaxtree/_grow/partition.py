@@ -50,7 +50,7 @@ def partition(
     """The size of each part, by node and then part. In `groupings` a branch is a part."""
     ops, tiles = team.workers[0].ops, []
     for nodes in (np.flatnonzero(~categorical), np.flatnonzero(categorical)):
-        cut = cut_runs(tests.start[nodes], tests.size[nodes], ops.sizes.rows)
+        cut = cut_runs(ops, tests.start[nodes], tests.size[nodes], ops.sizes.rows)
         tiles += [(nodes[tile.runs], tile) for tile in cut]
 
     def sort_tile(job: tuple[Host, Tile]) -> list[tuple[Moved, Seen | None]]:
@@ -96,7 +96,7 @@ def next_keys(team: Team, n_rows: int, column: Host, key: Host) -> Annotated[Hos
     """The least key above each given one, among all the root's entries."""
     ops, zero = team.workers[0].ops, np.zeros(len(column), np.int64)
     tests = Tests(zero, zero + n_rows, zero + 2, column, key, zero)
-    tiles = cut_runs(tests.start, tests.size, ops.sizes.rows)
+    tiles = cut_runs(ops, tests.start, tests.size, ops.sizes.rows)
 
     def task(tile: Tile) -> list[Seen | None]:
         runs, size = runs_for(ops, tile.start, tile.length)

@@ -11,6 +11,7 @@ from jaxtree._grow.measure import measure
 from jaxtree._grow.nodes import NO_SLOT, Kin, Nodes, Shared
 from jaxtree._grow.options import Options
 from jaxtree._grow.problem import Problem, pose
+from jaxtree._grow.tallies import number_categories
 from jaxtree._grow.team import Team
 from jaxtree._grow.thresholds import sort_columns
 from jaxtree._grow.worker import Worker
@@ -35,6 +36,8 @@ def begin(team: Team, data: Dataset, options: Options) -> tuple[Problem, Nodes, 
 
     def prepare(worker: Worker) -> None:
         worker.start(problem)
+        if worker.categorical.any():
+            worker.category_ids = number_categories(worker)
         if binned:
             worker.bins = make_bins(worker, len(data.y))
         if options.criterion == "c45":

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 
-from jaxtree._grow.numerics import information, namespace, real, sum_first
+from jaxtree._grow.numerics import information, namespace, sum_first
 from jaxtree._kernels.ops import Ops, Term
 from jaxtree._typing import Array
 
@@ -85,20 +85,24 @@ class Layout:
         if self.n_classes:
             return Amounts(y, None if weight is None else weight.astype(self.dtype), None)
 
-        q = xp.ones(y.shape[1]) if weight is None else weight
         z = (y - frame.centre) * frame.scale
         # Rounding up keeps a positive Poisson target positive.
         whole = xp.ceil if self.poisson else xp.rint
-        if self.weights == "fractional":
-            sums = whole(q * z).astype(np.int64)
+        t = whole(z * weight if self.weights == "fractional" else z)
+        sums, q = t.astype(np.int64), 1.0 if weight is None else weight
+        count = xp.broadcast_to(xp.asarray(q).astype(np.int64), (1, y.shape[1]))
+        if self.weights == "whole":
+            sums, t = sums * count, t * q
+        if self.poisson:
+            spread = information(t, q * frame.span - t)
         else:
-            sums = whole(z).astype(np.int64) * q.astype(np.int64)
-        t = real(sums)
-        spread = information(t, q * frame.span - t) if self.poisson else t * t / q / frame.span
+            spread = t * t / (frame.span if weight is None else frame.span * weight)
+        if self.n_outputs > 1:
+            spread /= self.n_outputs
         # Rounding up keeps the bound a bound.
-        spread = sum_first(xp.ceil(spread / self.n_outputs).astype(np.int64))
-        rest = [q.astype(np.int64), spread] + [xp.ones_like(spread)] * self.counted
-        return Amounts(None, None, xp.concatenate([sums, xp.stack(rest)]))
+        rest = [count, sum_first(xp.ceil(spread).astype(np.int64))[None]]
+        rest += [xp.ones_like(count) for _ in range(self.counted)]
+        return Amounts(None, None, xp.concatenate([sums, *rest]))
 
     def terms(self, amounts: Amounts) -> list[Term]:
         """The amounts as scattered additions."""
@@ -133,14 +137,20 @@ class Layout:
         return ops.reduce_runs("add", self.dense(amounts), length)
 
     def add_up(
-        self, ops: Ops, amounts: Amounts, index: Annotated[Array, "size"], count: int
+        self, ops: Ops, amounts: Amounts, index: Annotated[Array, "... size"], count: int
     ) -> Annotated[Array, "stats count"]:
-        """Sum the amounts by index."""
+        """Sum the amounts by index; each row of indices takes them all."""
+
+        def add(index: Array, amount: Array | None, count: int) -> Array:
+            if amount is not None:
+                amount = ops.xp.broadcast_to(amount, index.shape).ravel()
+            return ops.segment_sum(index.ravel(), amount, count)
+
         if amounts.sums is not None:
-            return ops.xp.stack([ops.segment_sum(index, sums, count) for sums in amounts.sums])
+            return ops.xp.stack([add(index, sums, count) for sums in amounts.sums])
         first = index.astype(np.int64, copy=False) * self.width
         stats = sum(
-            ops.segment_sum(first + statistic, amount, count * self.width)
+            add(first + statistic, amount, count * self.width)
             for statistic, amount in self.terms(amounts)
         )
         return ops.xp.reshape(stats, (count, self.width)).T.astype(self.dtype)

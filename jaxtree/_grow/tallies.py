@@ -29,6 +29,29 @@ def codes_of(ops: Ops, values: Array, n_categories: Array) -> Array:
     return ops.xp.where(ops.xp.isnan(values), n_categories, values).astype(np.int32)
 
 
+def number_categories(worker: Worker) -> Annotated[Array, "categorical rows"]:
+    """One number for each (column, code), in that order."""
+    ops, columns = worker.ops, np.flatnonzero(worker.categorical)
+    n_codes = worker.n_categories[columns] + 1
+    first = starts(n_codes)
+    ids = ops.xp.empty((len(columns), len(worker.matrix)), np.min_scalar_type(n_codes.sum()))
+
+    def task(lane: int) -> None:
+        nonlocal ids
+        facts = lane, columns[lane], n_codes[lane] - 1, first[lane]
+        ids = ops.update(_number_column, ids, worker.matrix, *facts)
+
+    ops.map(task, range(len(columns)))
+    return ids
+
+
+def _number_column(
+    ops: Ops, ids: Array, matrix: Array, lane: Array, column: Array, n: Array, first: Array
+) -> Array:
+    code = codes_of(ops, matrix[:, column], n.astype(matrix.dtype))
+    return ops.put(ids, lane, (code + first).astype(ids.dtype))
+
+
 def tally_categories(worker: Worker, layout: Layout, query: Query) -> Tally:
     ops, columns = worker.ops, np.flatnonzero(worker.categorical)
     n_categories = worker.n_categories[columns]
@@ -37,16 +60,14 @@ def tally_categories(worker: Worker, layout: Layout, query: Query) -> Tally:
     def task(tile: Tile) -> tuple[Host, Host]:
         runs, size = runs_for(ops, tile.start, tile.length)
         frame = pad_all(ops, select(query.frame, tile.runs))
-        tables = (columns, n_categories.astype(worker.matrix.dtype), first_id, n_ids)
-        ids, place, amounts, count = ops.run(
-            _list_ids, worker.matrix, worker.entries, runs, frame, *tables, layout=layout, size=size
-        )
+        arrays = (worker.category_ids, worker.entries, runs, frame, n_ids)
+        ids, place, amounts, count = ops.run(_list_ids, *arrays, layout=layout, size=size)
         count = int(ops.fetch(count))
         summed = ops.run(_add_by_id, ids, place, amounts, layout=layout, size=ops.capacity(count))
         ids, stats = select(ops.fetch(summed), slice(count))
         return ids + tile.runs.start * n_ids, stats
 
-    tiles = cut_runs(query.start, query.size, max(1, ops.sizes.tally // len(columns)))
+    tiles = cut_runs(ops, query.start, query.size, max(1, ops.sizes.tally // len(columns)))
     ids, stats = (np.concatenate(parts, -1) for parts in zip(*ops.map(task, tiles), strict=True))
     if len(tiles) > 1:
         # A node that spans tiles is listed by each.
@@ -60,13 +81,10 @@ def tally_categories(worker: Worker, layout: Layout, query: Query) -> Tally:
 
 def _list_ids(
     ops: Ops,
-    matrix: Annotated[Array, "rows columns"],
+    category_ids: Annotated[Array, "width rows"],
     entries: Entries,
     runs: Runs,
     frame: Frame,
-    columns: Annotated[Array, "width"],
-    n_categories: Annotated[Array, "width"],
-    first_id: Annotated[Array, "width"],
     n_ids: Array,
     layout: Layout,
     size: int,
@@ -74,9 +92,8 @@ def _list_ids(
     """The ids that occur, each cell's place among them, the rows' amounts, and how many ids."""
     picked = entries_in(ops, entries, runs, size)
     amounts = read_amounts(ops, layout, picked, frame, runs.length)
-    code = codes_of(ops, ops.take_block(matrix, picked.row, columns), n_categories)
     base = ops.xp.where(runs.start < BEYOND, ops.xp.arange(len(runs.start)) * n_ids, BEYOND)
-    cells = code.T + first_id[:, None] + ops.repeat(base, runs.length, size)
+    cells = ops.take(category_ids, picked.row, 1) + ops.repeat(base, runs.length, size)
     ids, place = ops.distinct(cells.ravel(), len(base) * n_ids)
     return ids, place, amounts, ops.xp.count_nonzero(ids < BEYOND)
 
@@ -84,6 +101,5 @@ def _list_ids(
 def _add_by_id(
     ops: Ops, ids: Array, place: Array, amounts: Amounts, layout: Layout, size: int
 ) -> tuple[Annotated[Array, "size"], Annotated[Array, "stats size"]]:
-    width = len(place) // jax.tree.leaves(amounts)[0].shape[-1]
-    amounts = jax.tree.map(lambda array: ops.xp.tile(array, width), amounts)
+    place = place.reshape(-1, jax.tree.leaves(amounts)[0].shape[-1])
     return ids[:size], layout.add_up(ops, amounts, place, size)

@@ -51,10 +51,10 @@ class Team:
         return parts if len(self.devices) == 1 else exchange.maximum(parts, self.devices)
 
 
-def ops_for(device: Device, alone: bool, threads: Executor | None) -> Ops:
+def ops_for(device: Device, alone: bool, threads: Executor, n_threads: int) -> Ops:
     """The form of the primitives that suits a device."""
     if device.platform == "cpu" and alone:
-        return Cpu(device, CPU_SIZES, threads)
+        return Cpu(device, CPU_SIZES, threads, n_threads)
     return Accelerator(device, ACCELERATOR_SIZES)
 
 
@@ -66,7 +66,7 @@ def assemble(data: Dataset, device: DeviceChoice, n_jobs: int | None) -> Iterato
     n_threads = thread_count(n_jobs) if len(devices) == 1 else len(local)
     spans = column_spans(data.matrix.shape[1], devices)
     with ThreadPoolExecutor(n_threads, "jaxtree") as pool:
-        forms = [ops_for(one, len(devices) == 1, pool if n_threads > 1 else None) for one in local]
+        forms = [ops_for(one, len(devices) == 1, pool, n_threads) for one in local]
         with forms[0].scope():
             check_memory(data, spans, local)
             matrices = place_columns(data.matrix, spans, forms)

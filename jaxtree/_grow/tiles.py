@@ -4,6 +4,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from jaxtree._kernels.ops import Ops
 from jaxtree._typing import Host
 
 
@@ -16,6 +17,7 @@ class Tile(NamedTuple):
 
 
 def cut_runs(
+    ops: Ops,
     start: Annotated[Host, "runs"],
     length: Annotated[Host, "runs"],
     items: int,
@@ -23,6 +25,7 @@ def cut_runs(
 ) -> list[Tile]:
     """Tiles of at most so many items and runs."""
     ends, tiles, done = length.cumsum(), [], 0
+    items = ops.share(int(length.sum()), items)
     while len(ends) and done < ends[-1]:
         first = int(ends.searchsorted(done, "right"))
         stop = min(done + items, ends[min(first + (runs or len(ends)), len(ends)) - 1])

@@ -76,6 +76,8 @@ def _plan(worker: Worker, size: Host, which: Host) -> list[tuple[Host, Host]]:
     """Jobs of whole nodes and a block of columns; a long node takes narrower blocks."""
     cells, width = worker.ops.sizes.sort, len(worker.blocks[0].columns)
     rows = 1 << max(cells // width, 1).bit_length() - 1
+    if len(worker.blocks) == 1:
+        rows = worker.ops.share(int(size[which].sum()), rows)
     # Nodes of one size sort fastest side by side.
     which, jobs = which[size[which].argsort(kind="stable")], []
     for group in pack_runs(size[which], rows):

@@ -43,6 +43,8 @@ class Worker:
     has_missing: bool
     entries: Entries = field(init=False)
     bins: list[Bins] = field(default_factory=list)
+    # Each categorical cell's place among all the categorical columns' codes.
+    category_ids: Annotated[Array, "categorical rows"] | None = None
     # For C4.5's thresholds: each column's keys in order.
     sorted_keys: Annotated[Array, "columns rows"] | None = None
     blocks: list[Block] = field(init=False)

@@ -19,27 +19,33 @@ from jaxtree._kernels.ops import Ops, R, Reduction, Sizes, T, Term
 from jaxtree._ragged import starts
 from jaxtree._typing import Array, Host
 
-# Each keeps a task's arrays near the size of a core's cache, yet dwarfs the cost of a call.
+# Smaller tasks stay in a core's cache, but their threads then spend longer waiting for the GIL.
 CPU_SIZES = Sizes(
-    rows=1 << 16,
-    cells=1 << 19,
-    open_cells=1 << 18,
-    tally=1 << 18,
-    sort=1 << 16,
+    rows=1 << 18,
+    cells=1 << 21,
+    open_cells=1 << 20,
+    tally=1 << 20,
+    sort=1 << 18,
     long_sort=1 << 19,
-    scan=1 << 17,
-    edges=1 << 17,
+    scan=1 << 19,
+    edges=1 << 19,
     columns=32,
-    histograms=1 << 23,
+    histograms=1 << 24,
 )
 # A dense table of ids beats sorting while it is at most this many times longer than the input.
 DENSE_RATIO = 16
 # Histograms in a batch: more would mostly be padding near the root.
-BATCH = 8
-# A formula on this small a part of a chunk is quicker in NumPy, and small tables compile nothing.
-SPARSE_CHUNK = 4
+BATCH = 32
+# A formula is compiled for whole chunks and for this part of one. On a smaller part still it is
+# quicker in NumPy, and so small tables compile nothing.
+SHORT_CHUNK = 8
+UNCOMPILED_CHUNK = 32
+# Work is shared evenly among the threads, down to this part of a full task.
+SHORT_TASK = 16
 # From this length on, runs are quicker to copy one by one than to index.
 LONG_RUN = 512
+# From this length on, it pays to check whether all runs repeat one value, as frames mostly do.
+LONG_REPEAT = 1 << 15
 # XLA reads a buffer without copying it if it starts on such a boundary.
 ALIGNMENT = 64
 
@@ -65,10 +71,11 @@ def _slices(start: Host, length: Host) -> Iterator[slice]:
 class Cpu(Ops):
     xp: ClassVar = np
     threads: Executor | None = field(default=None, compare=False)
+    n_threads: int = 1
     _lock: threading.Lock = field(default_factory=threading.Lock, compare=False)
 
     def map(self, task: Callable[[T], R], items: Sequence[T]) -> list[R]:
-        if self.threads is None or len(items) < 2:
+        if self.threads is None or min(self.n_threads, len(items)) < 2:
             return [task(item) for item in items]
 
         def scoped(item: T) -> R:
@@ -101,6 +108,10 @@ class Cpu(Ops):
     def batch(self, count: int) -> int:
         return BATCH
 
+    def share(self, count: int, most: int) -> int:
+        rounds = max(-(-count // (most * self.n_threads)), 1)
+        return max(-(-count // (rounds * self.n_threads)), most // SHORT_TASK, 1)
+
     def by_column(self, matrix: Array) -> Array:
         # A column of bytes stays in the cache, where a scan of rows would miss it every time.
         copy, step = np.empty_like(matrix, order="F"), self.sizes.cells // matrix.shape[1] + 1
@@ -124,6 +135,8 @@ class Cpu(Ops):
         return array
 
     def repeat(self, table: Array, length: Array, size: int) -> Array:
+        if size > LONG_REPEAT and (table == table[..., :1]).all():
+            return np.broadcast_to(table[..., :1], (*table.shape[:-1], size))
         return table.repeat(length, -1)
 
     def reduce_runs(self, how: Reduction, values: Array, length: Array) -> Array:
@@ -156,7 +169,7 @@ class Cpu(Ops):
             return self.take_cells(matrix, rows[:, None], columns)
         whole = matrix.shape[1] <= 2 * (stop - first)
         block = self.take(matrix, rows)[:, first:stop] if whole else matrix[rows, first:stop]
-        return block if (np.diff(columns) == 1).all() else block[:, columns - first]
+        return block if (np.diff(columns) == 1).all() else block.take(columns - first, 1)
 
     def put(self, array: Array, index: Array, values: Array) -> Array:
         array[index] = values
@@ -256,8 +269,9 @@ class Cpu(Ops):
         if chunk is None:
             return self.fetch(cpu_kernels.fused(formula, static, arrays))
         size = jax.tree.leaves(arrays)[0].shape[-1]
-        if size * SPARSE_CHUNK <= chunk:
+        if size * UNCOMPILED_CHUNK <= chunk:
             return formula(static, arrays)
-        wide = jax.tree.map(lambda array: _widen(array, chunk), arrays)
+        padded = chunk // SHORT_CHUNK if size * SHORT_CHUNK <= chunk else chunk
+        wide = jax.tree.map(lambda array: _widen(array, padded), arrays)
         result = cpu_kernels.fused(formula, static, wide)
         return jax.tree.map(lambda array: np.asarray(array)[..., :size], result)

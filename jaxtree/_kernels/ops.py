@@ -113,6 +113,10 @@ class Ops(ABC):
         """The same matrix, laid out for reading one column at a time."""
         return matrix
 
+    def share(self, count: int, most: int) -> int:
+        """How many of `count` items a task should take, if it can take `most`."""
+        return most
+
     def batch(self, count: int) -> int:
         """How many of `count` nodes' histograms a kernel would best take at once."""
         return self.slots(count)
