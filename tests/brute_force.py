@@ -118,14 +118,17 @@ class Node:
         assert tree.n_node_samples[index] == len(self.rows), f"{self}: wrong row count"
         self.check_close("weight", tree.weighted_n_node_samples[index], self.weight, self.weight)
         impurity = self.impurity / self.weight
-        self.check_close("impurity", tree.impurity[index], impurity, impurity)
+        # A variance comes from sums of squares, which round in proportion to the targets' range.
+        spread = np.ptp(problem.target[self.rows], axis=0)
+        squares = spread.max() ** 2 * (problem.criterion == "squared_error")
+        scale = impurity + TIED / CLOSE * squares
+        self.check_close("impurity", tree.impurity[index], impurity, scale)
 
         value = means(self.statistics.sum(0)) + self.shift
         if np.isfinite(self.limits).any():
             clipped = np.clip(value[-1], *self.limits)
             value = np.array([1 - clipped, clipped])[-len(value) :]
         actual = [tree.value[index, k, : t.shape[1]] for k, t in enumerate(problem.targets)]
-        spread = np.ptp(problem.target[self.rows], axis=0)
         self.check_close("value", np.concatenate(actual), value, spread)
 
     def check_close(self, name, actual, expected, scale):

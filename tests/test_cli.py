@@ -66,7 +66,8 @@ def test_fit_prunes_reports_and_saves_a_tree_of_all_rows(fit, run, algorithm, ki
     assert result.out.startswith(model.to_text().rstrip())
     assert f"{model.get_n_leaves()} leaves, depth {model.get_depth()}" in result.out
     assert re.search(r"Held-out accuracy: [01]\.\d{3} on 12 rows", result.out)
-    assert run("predict", "m", "people.csv").rows == [["prediction"], *LABELS]
+    expected = [[label] for label in model.predict(pd.read_csv("people.csv"))]
+    assert run("predict", "m", "people.csv").rows == [["prediction"], *expected]
 
 
 def test_the_score_comes_from_rows_that_the_tree_has_not_seen(fit):

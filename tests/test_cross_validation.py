@@ -123,7 +123,8 @@ def test_a_scorer_is_tried_on_at_most_50_sizes_from_the_whole_tree_to_the_root()
     assert (len(set(leaves)), leaves[0], leaves[-1]) == (50, 400, 1)
     assert len(calls) <= 100
     assert set(calls) == {200}
-    assert model.get_n_leaves() == leaves[model.cv_path_.cv_score.argmax()] < 20
+    score = model.cv_path_.cv_score
+    assert model.get_n_leaves() == leaves[score == score.max()].min() < 20
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import warnings
 from argparse import Namespace
 from dataclasses import dataclass
 from functools import reduce
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -35,7 +36,7 @@ def read_training(options: Namespace) -> Training:
     markers = missing_markers(options.missing, () if table.typed else MISSING)
     y, is_regression = _target(_cells(table, target, markers), options, target in categorical)
 
-    columns, formats = {}, {}
+    columns, formats = {}, dict[str, Any]()
     for name in (name for name in names if name != target and name not in dropped):
         text = _cells(table, name, markers, as_text=name in categorical or name in numeric)
         if name in numeric:

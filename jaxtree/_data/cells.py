@@ -65,8 +65,17 @@ def array_labels(values: Annotated[Array, "rows"], name: str) -> Labels:
     if values.dtype.kind in "OSTU":
         return _hashed(values.tolist(), name)
     xp = values.__array_namespace__()
-    distinct = xp.unique(values)
+    distinct = distinct_values(values)
     return Labels(xp.searchsorted(distinct, values), plain_labels(jax.device_get(distinct)))
+
+
+def distinct_values(values: Annotated[Array, "rows"]) -> Annotated[Array, "distinct"]:
+    if isinstance(values, np.ndarray):
+        return np.unique(values)
+    # Without a size, JAX would bring a mask of all the rows to the host.
+    ordered = jax.numpy.sort(values)
+    changes = (ordered[1:] != ordered[:-1]) & (ordered[:-1] == ordered[:-1])
+    return jax.numpy.unique(ordered, size=int(jax.device_get(changes.sum())) + 1)
 
 
 def as_numbers(cells: Numbers | Labels, name: str) -> Numbers:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import jax
 import numpy as np
 
-from jaxtree._data.cells import Labels, Numbers, plain_labels, sorted_labels
+from jaxtree._data.cells import Labels, Numbers, distinct_values, plain_labels, sorted_labels
 from jaxtree._data.limits import MAX_CLASSES, check_limit
 from jaxtree._data.sources import Source, read_cells, read_labels
 from jaxtree._typing import Array, Host
@@ -101,9 +101,9 @@ def _numeric_classes(values: Array, name: str) -> tuple[Host, Annotated[Array, "
             present = np.bincount(offsets) > 0
             classes = (np.flatnonzero(present) + low).astype(values.dtype)
             _check_count(len(classes), name)
-            return classes, (present.cumsum(dtype=np.int32) - 1).take(offsets)
+            return classes, (present.cumsum(dtype=np.int32) - 1)[offsets]
     xp = values.__array_namespace__()
-    classes = xp.unique(values)
+    classes = distinct_values(values)
     _check_count(len(classes), name)
     codes: Array = xp.searchsorted(classes, values)
     return jax.device_get(classes), codes.astype(np.int32)

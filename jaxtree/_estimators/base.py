@@ -16,9 +16,11 @@ from jaxtree._data.weights import class_weights
 from jaxtree._estimators.cautions import warn_of_column_vector
 from jaxtree._estimators.importances import feature_importances
 from jaxtree._estimators.parameters import CROSS_VALIDATED, check_pruning, count_features
+from jaxtree._estimators.processes import agree, is_shared
 from jaxtree._estimators.pruned import PruningMixin, fit_pruned
 from jaxtree._estimators.reading import ReadingMixin
 from jaxtree._estimators.saving import SavingMixin
+from jaxtree._grow.exchange import all_or_none
 from jaxtree._grow.grower import grow
 from jaxtree._grow.options import Options
 from jaxtree._kernels.devices import DeviceChoice, resolve_devices
@@ -64,9 +66,14 @@ class BaseTree(PruningMixin, ReadingMixin, SavingMixin, BaseEstimator, ABC):
         `check_input` is accepted, here and elsewhere, for scikit-learn's sake; input is always
         checked. A fit that fails or is interrupted leaves the estimator as it was.
         """
-        data, validation, options = self._prepare(
-            X, y, sample_weight, (X_val, y_val, sample_weight_val)
-        )
+        if shared := is_shared(X, self.device):
+            columns = {"y": y, "sample_weight": sample_weight}
+            columns |= {"y_val": y_val, "sample_weight_val": sample_weight_val}
+            tables = {"X": X, "X_val": X_val}
+            y, sample_weight, y_val, sample_weight_val = agree(self, tables, columns)
+        with all_or_none(shared):
+            held_out = (X_val, y_val, sample_weight_val)
+            data, validation, options = self._prepare(X, y, sample_weight, held_out)
 
         def grow_on(rows: Dataset, gate: Any = None) -> Tree:
             verbose = bool(self.verbose)

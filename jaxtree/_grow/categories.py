@@ -37,11 +37,11 @@ def search_categories(
         limits = Limits(part.limits.min_rows, part.limits.min_weight, unit=part.limits.unit)
         length = np.diff(ends[group.start : group.stop + 1])
         pairs = Pairs(length, part.total, limits, part.tie_scale)
-        missing = own.code == worker.n_categories[own.column]
         if options.multiway:
+            missing = own.code == worker.n_categories[own.column]
             found.score[at], branch = _multiway(criterion, own.stats, pairs, missing)
         else:
-            rare = (criterion.layout.rows(own.stats) < options.min_samples_category) & ~missing
+            rare = criterion.layout.rows(own.stats) < options.min_samples_category
             found.score[at], branch = _two_way(criterion, own.stats, pairs, rare)
         if found.split_entropy is not None:
             found.split_entropy[at] = _split_entropy(criterion, own.stats, pairs, branch, options)
@@ -79,6 +79,7 @@ def _multiway(
     branch, limits = np.arange(len(owner)) - first[owner], select(pairs.limits, owner)
     parts = criterion.branch_score(stats, pairs.total[:, owner])
     if isinstance(criterion, C45):
+        assert limits.unit is not None
         known = np.add.reduceat(stats * ~missing, first, 1, stats.dtype)
         score = criterion.entropy(known) + np.add.reduceat(np.where(missing, 0, parts), first)
         large = (limits.min_weight - layout.weight(stats) < C45_EPSILON * limits.unit) & ~missing

@@ -153,10 +153,8 @@ def _narrow(problem: Problem, column: Host, n_children: Host, children: Nodes) -
     assert children.bounds is not None
     summary, bounds, left = children.summary, children.bounds, starts(n_children)
     value = summary.raw[0, -1] / (summary.weight if problem.layout.n_classes else 1)
-    middle, direction = (
-        value[left] / 2 + value[left + 1] / 2,
-        np.take(problem.options.monotonic, column),
-    )
+    middle = value[left] / 2 + value[left + 1] / 2
+    direction = np.array(problem.options.monotonic)[column]
     for sign, (below, above) in ((1, (left, left + 1)), (-1, (left + 1, left))):
         chosen = direction == sign
         bounds[1, below[chosen]] = bounds[0, above[chosen]] = middle[chosen]

@@ -40,7 +40,7 @@ def choose_columns(problem: Problem, query: Query, found: Candidates) -> Annotat
 def _c45_ratios(problem: Problem, query: Query, found: Candidates) -> Host:
     """The gain ratio of each split that J48 would consider; minus infinity for the rest."""
     schema, unit = problem.data.schema, query.limits.unit
-    assert found.n_cuts is not None and found.split_entropy is not None
+    assert unit is not None and found.n_cuts is not None and found.split_entropy is not None
     numeric, weight = ~schema.categorical[:, None], problem.layout.weight(query.total) / unit
     drop, split_bits = found.score / (LN2 * unit), found.split_entropy / (LN2 * unit)
     gain = np.where(abs(drop) < C45_EPSILON, 0, drop) / weight

@@ -66,7 +66,7 @@ class Criterion(ABC):
 
 
 def best_corner(criterion: Criterion, left: Stats, through: Stats, total: Stats) -> Array:
-    """The bound for two classes: impurity is concave, so it is least with one class on each side."""
+    """The bound for two classes: impurity is concave, so least with one class on each side."""
     xp = namespace(left)
     first = (xp.arange(len(left)) == 0).reshape(-1, *[1] * (left.ndim - 1))
     corners = xp.where(first, through, left), xp.where(first, left, through)

@@ -81,9 +81,8 @@ def bin_bounds(
     xp, layout = namespace(left), criterion.layout
 
     def bound(left: Stats, through: Stats) -> Array:
-        possible = large_enough(layout, through, limits) & large_enough(
-            layout, total - left, limits
-        )
+        possible = large_enough(layout, through, limits)
+        possible &= large_enough(layout, total - left, limits)
         return xp.where(possible, criterion.bound(left, through, total, span), -np.inf)
 
     if missing is None:

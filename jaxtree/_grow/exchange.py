@@ -1,7 +1,8 @@
 """What workers send each other, through JAX's collectives. Calls must run in lockstep."""
 
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Annotated, TypeVar
 
@@ -27,6 +28,20 @@ def gather(item: T) -> list[T]:
     padding = power_of_four(int(longest), MIN_MESSAGE) - len(message)
     messages = multihost_utils.process_allgather(np.pad(message, (0, padding)))
     return [pickle.loads(one.tobytes()) for one in messages]
+
+
+@contextmanager
+def all_or_none(shared: bool) -> Iterator[None]:
+    """Where processes share the work, an error in one is an error in all, so that none waits."""
+    try:
+        yield
+    except Exception as error:
+        if shared:
+            gather(f"{type(error).__name__}: {error}")
+        raise
+    for process, message in enumerate(gather(None) if shared else []):
+        if message is not None:
+            raise RuntimeError(f"Process {process} cannot take part in this fit. {message}")
 
 
 def by_device(devices: list[Device], *axes: str | None) -> NamedSharding:

@@ -78,7 +78,7 @@ class Growth:
 
     def still_growing(self, nodes: Nodes) -> Nodes:
         growing = splittable(self.problem.options, nodes, self.root_weight)
-        if self.contest is not None:
+        if self.contest is not None and nodes.priority is not None:
             growing &= nodes.priority >= self.contest.cutoff
         return select(nodes, growing)
 
@@ -93,7 +93,7 @@ class Growth:
         if self.gate is not None and kept.any():
             step = proposal(self.problem, select(nodes, kept), select_forks(brood, kept))
             kept[kept] = self.gate.admit(step, nodes.number[kept], self.record.n_nodes)
-        if self.contest is not None:
+        if self.contest is not None and nodes.priority is not None:
             priority = np.fmin(nodes.priority, brood.forks.gain)
             self.contest.enter(priority[kept])
             children = brood.children._replace(priority=priority.repeat(brood.forks.n_children))

@@ -104,13 +104,14 @@ def find_candidates(
     plan = None if nodes.kin is None else plan_histograms(nodes.start, nodes.size, nodes.kin)
 
     def directions(worker: Worker) -> Host | None:
-        return None if options.monotonic is None else np.int8(options.monotonic[worker.span])
+        monotonic = options.monotonic
+        return None if monotonic is None else np.array(monotonic[worker.span], np.int8)
 
     def bound(worker: Worker, parent: Histograms | None) -> Search:
         found, groupings = no_candidates(criterion, worker.n_columns, n_nodes), NO_GROUPINGS
         if worker.categorical.any():
             groupings = search_categories(worker, criterion, options, query, found)
-        own = wanted[worker.span] if plan is not None else True
+        own = wanted[worker.span]
         incumbent = np.max(found.score, 0, initial=-np.inf, where=own)
         if plan is None or not worker.blocks:
             return Search(found, groupings, [], incumbent, None)

@@ -68,7 +68,8 @@ def assemble(data: Dataset, device: DeviceChoice, n_jobs: int | None) -> Iterato
     with ThreadPoolExecutor(n_threads, "jaxtree") as pool:
         forms = [ops_for(one, len(devices) == 1, pool, n_threads) for one in local]
         with forms[0].scope():
-            check_memory(data, spans, local)
+            with exchange.all_or_none(len(local) < len(devices)):
+                check_memory(data, spans, local)
             matrices = place_columns(data.matrix, spans, forms)
             workers = [
                 Worker(

@@ -1,0 +1,69 @@
+"""What each of two processes does for `test_sharing`."""
+
+import os
+import pickle
+import sys
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+
+from examples.two_processes import join, spread
+from jaxtree import DecisionTreeClassifier, DecisionTreeRegressor
+from jaxtree._grow import grower
+from tests.tables import make_table
+
+
+def cases():
+    X, y, weights = make_table(0, 2100, missing=0.1, weights="fractional", dtype=np.float32)
+    classifier = DecisionTreeClassifier(
+        max_depth=4, categorical_features=[3], pruning="reduced_error"
+    )
+    one_column = X[:200, :1], X[:200, 1].round() > 0, np.ones(200, np.float32)
+    return {
+        "classifier": (classifier, (X, y.astype(np.int32), weights.astype(np.float32))),
+        "one-column": (DecisionTreeRegressor(), one_column),
+    }
+
+
+def halves(table, number):
+    return [spread(np.split(array, 2)[number]) for array in table]
+
+
+def fit(folder, number):
+    for name, (model, table) in cases().items():
+        table = halves(table, number)
+        result = model.fit(*table), model.predict(table[0])
+        (folder / f"{name}-{number}").write_bytes(pickle.dumps(result))
+
+
+def bad_input(folder, number):
+    X, y, _ = cases()["classifier"][1]
+    X, labels, gap = halves((X, y, np.append(y[1:], np.nan).astype(np.float32)), number)
+    attempts = [
+        ({"max_depth": 2 - 3 * number}, labels),
+        ({}, y[number:]),
+        ({}, gap),
+        ({"n_jobs": [1, "many"][number]}, labels),
+    ]
+    errors = []
+    for parameters, target in attempts:
+        try:
+            DecisionTreeClassifier(**parameters).fit(X, target)
+        except (ValueError, RuntimeError) as error:
+            errors.append(error)
+    (folder / f"errors-{number}").write_text("\n".join(map(str, errors)))
+    raise errors[-1]
+
+
+def lose_one(folder, number):
+    model, table = cases()["one-column"]
+    take = (lambda *_: os._exit(1)) if number else grower.Growth.take
+    with patch.object(grower.Growth, "take", take):
+        model.fit(*halves(table, number))
+
+
+if __name__ == "__main__":
+    scene, folder, address, number = sys.argv[1:]
+    join(address, int(number))
+    globals()[scene](Path(folder), int(number))
