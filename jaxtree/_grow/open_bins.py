@@ -15,11 +15,10 @@ from jaxtree._grow.entries import (
     pad_all,
     pick_entries,
     read_amounts,
-    repeat_all,
     runs_for,
 )
 from jaxtree._grow.nodes import select
-from jaxtree._grow.scan import Cells, Cuts, best_cuts, sort_amounts
+from jaxtree._grow.scan import Context, Cuts, Offsets, Sorted, best_cuts
 from jaxtree._grow.statistics import Frame
 from jaxtree._grow.tiles import pack_runs
 from jaxtree._grow.worker import Worker
@@ -191,11 +190,11 @@ def _scan_hits(
     picked = pick_entries(entries, lambda array: ops.take(array, position))
     amounts = read_amounts(ops, criterion.layout, picked, pairs.frame, length)
     keys = to_keys(ops.take_cells(matrix, picked.row, ops.repeat(pairs.column, length, size)))[None]
-    order, last = ops.sort_runs(keys, length)
+    cells = Sorted(keys, amounts, *ops.sort_runs(keys, length))
 
-    own_id = ops.owners(length, size) * N_BINS + ops.take(bins, ops.take(cell, order[0]))
-    own_offset = ops.take(offset, ops.look_up(ids, xp.arange(len(ids)), own_id), -1)
+    # Once sorted, each open bin's rows lie together.
+    own_id = ops.owners(length, size) * N_BINS + ops.take(bins, cell)
+    in_bin = ops.take(ops.segment_sum(own_id, None, len(length) * N_BINS), ids)
     missing = None if pairs.missing is None else pairs.missing[:, None]
-    tables = repeat_all(ops, (pairs.total[:, None], missing, pairs.limits), length, size)
-    cells = Cells(sort_amounts(ops, amounts, order), last, own_offset[:, None], *tables)
-    return best_cuts(ops, criterion, cells, keys, order, length, pairs.tie_scale, pairs.rival)
+    tables = Offsets(offset[:, None], in_bin), Context(pairs.total[:, None], missing, pairs.limits)
+    return best_cuts(ops, criterion, cells, *tables, length, pairs.tie_scale, pairs.rival)

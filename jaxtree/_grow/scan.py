@@ -7,22 +7,36 @@ import numpy as np
 
 from jaxtree._grow.criteria import Criterion
 from jaxtree._grow.cuts import Limits, cut_scores
+from jaxtree._grow.entries import repeat_all
+from jaxtree._grow.nodes import T
 from jaxtree._grow.numerics import namespace
 from jaxtree._grow.statistics import Amounts
 from jaxtree._kernels.ops import Ops
 from jaxtree._typing import Array
 
 
-class Cells(NamedTuple):
-    """Sorted cells, with what each needs to know of its node."""
+class Sorted(NamedTuple):
+    """Cells, and their order within each run."""
 
-    amounts: Any
-    # A cut may follow this cell.
+    keys: Annotated[Array, "columns size"]
+    amounts: Amounts
+    order: Annotated[Array, "columns size"]
+    # A cut may follow the cell that comes at this place.
     last: Annotated[Array, "columns size"]
-    # Added to the running sum over all runs, this gives the statistics left of the cut.
-    offset: Annotated[Array, "stats 1 size"]
-    total: Annotated[Array, "stats 1 size"]
-    missing: Annotated[Array, "stats columns size"] | None
+
+
+class Offsets(NamedTuple):
+    """What turns the running sum over all runs into the statistics left of a cut, by stretch."""
+
+    stats: Annotated[Array, "stats 1 stretches"]
+    length: Annotated[Array, "stretches"]
+
+
+class Context(NamedTuple):
+    """What a cut needs to know of its node."""
+
+    total: Annotated[Array, "stats 1 runs"]
+    missing: Annotated[Array, "stats columns runs"] | None
     limits: Limits
 
 
@@ -45,33 +59,39 @@ class Cuts(NamedTuple):
     n_cuts: Annotated[Array, "columns runs"] | None
 
 
-def sort_amounts(ops: Ops, amounts: Amounts, order: Annotated[Array, "columns size"]) -> Amounts:
-    return jax.tree.map(lambda array: ops.take(array, order, -1), amounts)
-
-
 def best_cuts(
     ops: Ops,
     criterion: Criterion,
-    cells: Cells,
-    keys: Annotated[Array, "columns size"],
-    order: Annotated[Array, "columns size"],
+    cells: Sorted,
+    offsets: Offsets,
+    context: Context,
     length: Annotated[Array, "runs"],
     tie_scale: Annotated[Array, "runs"],
     rival: Annotated[Array, "runs"] | float = -np.inf,
 ) -> Cuts:
-    """`keys` are unsorted. Ties are measured from `rival` where that is higher."""
-    xp, layout, (columns, size) = ops.xp, criterion.layout, order.shape
+    """Ties are measured from `rival` where that is higher."""
+    xp, layout, (keys, amounts, order, last) = ops.xp, criterion.layout, cells
+    columns, size = order.shape
     chunk = 1 << max(ops.sizes.scan // (layout.width * columns), 1).bit_length() - 1
 
-    def step(carry: Annotated[Array, "stats columns 1"], cells: Cells) -> tuple[Array, Scores]:
-        running = layout.dense(cells.amounts).cumsum(-1, dtype=layout.dtype)
-        if size > chunk:
-            running += carry
-        arrays = running, cells._replace(amounts=None)
-        return running[..., -1:], ops.fuse(_score_cells, criterion, arrays, chunk)
+    # Statistics by cell exist for one chunk at a time, since they are as wide as the classes.
+    def step(carry: tuple[Array, Array], piece: tuple[Array, Array]) -> tuple[Any, Scores]:
+        (done, before), (order, last), count = carry, piece, piece[0].shape[-1]
 
-    carry = xp.zeros((layout.width, columns, 1), layout.dtype)
-    scores = ops.in_chunks(step, carry, cells, size, chunk)
+        def by_cell(tables: T, length: Array) -> T:
+            if size > chunk:
+                length = xp.diff(xp.clip(length.cumsum() - done, 0, count), prepend=0)
+            return repeat_all(ops, tables, length, count)
+
+        ordered = jax.tree.map(lambda array: ops.take(array, order, -1), amounts)
+        running = layout.dense(ordered).cumsum(-1, dtype=layout.dtype)
+        if size > chunk:
+            running += before
+        arrays = running, by_cell(*offsets), last, by_cell(context, length)
+        return (done + count, running[..., -1:]), ops.fuse(_score_cells, criterion, arrays, chunk)
+
+    carry = np.int64(0), xp.zeros((layout.width, columns, 1), layout.dtype)
+    scores = ops.in_chunks(step, carry, (order, last), size, chunk)
 
     own_best = ops.reduce_runs("maximum", scores.best, length)
     best = xp.maximum(own_best, rival)
@@ -85,11 +105,9 @@ def best_cuts(
     return Cuts(best, own_best >= floor, keys[column, order[column, winner]], at_cut, n_cuts)
 
 
-def _score_cells(
-    criterion: Criterion, arrays: tuple[Annotated[Array, "stats columns size"], Cells]
-) -> Scores:
-    running, cells = arrays
-    left = running + cells.offset
-    best, to_right = cut_scores(criterion, left, cells.total, cells.missing, cells.limits)
+def _score_cells(criterion: Criterion, arrays: tuple[Array, Array, Array, Context]) -> Scores:
+    running, offset, last, context = arrays
+    left = running + offset
+    best, to_right = cut_scores(criterion, left, *context)
     left_weight = criterion.layout.weight(left) if criterion.by_ratio else None
-    return Scores(namespace(best).where(cells.last, best, -np.inf), to_right, left_weight)
+    return Scores(namespace(best).where(last, best, -np.inf), to_right, left_weight)

@@ -14,11 +14,10 @@ from jaxtree._grow.entries import (
     entries_in,
     pad_all,
     read_amounts,
-    repeat_all,
     runs_for,
 )
 from jaxtree._grow.nodes import select
-from jaxtree._grow.scan import Cells, Cuts, best_cuts, sort_amounts
+from jaxtree._grow.scan import Context, Cuts, Offsets, Sorted, best_cuts
 from jaxtree._grow.statistics import Amounts, Frame, Layout
 from jaxtree._grow.tiles import pack_runs
 from jaxtree._grow.worker import Worker, blocks_of
@@ -114,10 +113,9 @@ def _scan_block(
         last &= _wide_gaps(ops, values, order)
     missing = _missing_stats(ops, layout, keys, amounts, length) if has_missing else None
     # Every column has added up all earlier nodes by the time it reaches this one.
-    offset = total - total.cumsum(-1, dtype=total.dtype)
-    tables = repeat_all(ops, (offset[:, None], total[:, None], missing, limits), length, size)
-    cells = Cells(sort_amounts(ops, amounts, order), last, *tables)
-    cuts = best_cuts(ops, criterion, cells, keys, order, length, tie_scale)
+    offsets = Offsets((total - total.cumsum(-1, dtype=total.dtype))[:, None], length)
+    cells, context = Sorted(keys, amounts, order, last), Context(total[:, None], missing, limits)
+    cuts = best_cuts(ops, criterion, cells, offsets, context, length, tie_scale)
     return cuts, None if missing is None else layout.weight(missing)
 
 

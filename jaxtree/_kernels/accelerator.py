@@ -76,9 +76,11 @@ def _scatter(how: Reduction, index: Array, values: Array, count: int) -> Array:
 
 
 def _sort_pairs(keys: Array, values: Array) -> tuple[Array, Array]:
-    """One key and one value on a flat axis is what XLA hands to its radix sort."""
-    keys, values = lax.sort((keys, values), num_keys=1, is_stable=True)
-    return keys, values
+    """XLA hands a sort to CUB's radix sort if it is flat, with one value and an unsigned key."""
+    lowest = np.iinfo(keys.dtype).min
+    unsigned = (keys ^ lowest).view(f"u{keys.dtype.itemsize}")
+    unsigned, values = lax.sort((unsigned, values), num_keys=1, is_stable=True)
+    return unsigned.view(keys.dtype) ^ lowest, values
 
 
 @dataclass(frozen=True)
