@@ -15,13 +15,13 @@ from jax.experimental import topologies
 import jaxtree
 from benchmarks.recording import recorded_calls
 from jaxtree._grow import placement, team
-from jaxtree._grow.bins import N_BINS
+from jaxtree._grow.bins import MAX_BINS
 from jaxtree._kernels.accelerator import ACCELERATOR_SIZES as SIZES
 from jaxtree._kernels.accelerator import Accelerator, padded_rows, power_of_four
 
 N_ROWS, N_COLUMNS = 100_000_000, 32
 # The lengths that stand for rows, for a tile's items and for nodes' histograms.
-SMALL_ROWS, ITEMS, SLOTS = 10_000, 3 << 15, 48
+SMALL_ROWS, ITEMS, SLOTS = 50_000, 3 << 18, 48
 # Entries, their regrouped copy, targets and weights take this much of the allowance.
 STATE_BYTES_PER_ROW = 24
 # NVIDIA's figures for the SXM card, in the form that XLA reads. With the name and the version of
@@ -84,9 +84,8 @@ def small_fit(model, target):
 def compile_large(call, bin_bytes, sharding):
     lengths = {
         padded_rows(SMALL_ROWS): padded_rows(N_ROWS),
-        power_of_four(SMALL_ROWS): SIZES.cells // N_COLUMNS,
         ITEMS: TILES.get(call.name, SIZES.rows),
-        SLOTS: power_of_four(SIZES.histograms // (N_COLUMNS * N_BINS * bin_bytes)),
+        SLOTS: power_of_four(SIZES.histograms // (N_COLUMNS * MAX_BINS * bin_bytes)),
     }
 
     def enlarge(array):
@@ -95,7 +94,9 @@ def compile_large(call, bin_bytes, sharding):
         shape = [lengths.get(length, length) for length in array.shape]
         return jax.ShapeDtypeStruct(shape, array.dtype, sharding=sharding)
 
-    static = {name: lengths.get(value, value) for name, value in call.static.items()}
+    static = jax.tree.map(lambda value: lengths.get(value, value), call.static)
+    if call.name == "_bin_rows":
+        static["size"] = TILES["_count"]
     with jax.enable_x64(True):
         return call.function.lower(
             call.ops, *jax.tree.map(enlarge, call.arrays), **static

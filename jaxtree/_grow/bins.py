@@ -18,12 +18,13 @@ from jaxtree._kernels.ops import Ops
 from jaxtree._typing import Array
 
 # As many as a byte can name. Bin 0 holds the missing values.
-N_BINS = 256
+MAX_BINS = 256
+# A bin costs a sum per statistic in every node, so a table with few rows for each gets fewer.
+FEW_BINS = 64
+FEW_ROWS_PER_STATISTIC = 1 << 14
 N_SLICES = 1 << 16
-# Rows that place the cuts: 32 to a bin.
+# Rows that place the cuts: at least 32 to a bin.
 SAMPLE = 1 << 13
-# A value counts for at most two bins' worth of the sample, which is enough to get its own bin.
-HEAVY = 2 * SAMPLE // N_BINS + 1
 # Steps of this share of the rows spread the sample without following any period in them.
 GOLDEN = 0.6180339887498949
 
@@ -35,14 +36,18 @@ class Grid(NamedTuple):
     key: Annotated[Array, "width bins"] | None
 
 
-def make_bins(worker: Worker, n_rows: int) -> list[Bins]:
-    return [_bin_block(worker, block, n_rows) for block in worker.blocks]
+def bin_count(n_rows: int, statistics: int) -> int:
+    return FEW_BINS if n_rows < FEW_ROWS_PER_STATISTIC * statistics else MAX_BINS
 
 
-def _bin_block(worker: Worker, block: Block, n_rows: int) -> Bins:
+def make_bins(worker: Worker, n_rows: int, n_bins: int) -> list[Bins]:
+    return [_bin_block(worker, block, n_rows, n_bins) for block in worker.blocks]
+
+
+def _bin_block(worker: Worker, block: Block, n_rows: int, n_bins: int) -> Bins:
     ops, width = worker.ops, len(block.columns)
     sampled = np.sort(np.arange(SAMPLE) * GOLDEN % 1 * n_rows).astype(np.int32)
-    grid, repeats = ops.run(_make_grid, worker.matrix, sampled, block.columns)
+    grid, repeats = ops.run(_make_grid, worker.matrix, sampled, block.columns, n_bins=n_bins)
     key, repeats = ops.fetch((grid.key, repeats))
     grid = jax.device_put(grid if repeats else grid._replace(key=None), ops.device)
 
@@ -67,7 +72,9 @@ def _slices(values: Annotated[Array, "size width"], centre: Array) -> Array:
     return (to_keys((values - centre).astype(np.float32)) >> 16) + N_SLICES // 2
 
 
-def _make_grid(ops: Ops, matrix: Array, rows: Array, columns: Array) -> tuple[Grid, Array]:
+def _make_grid(
+    ops: Ops, matrix: Array, rows: Array, columns: Array, n_bins: int
+) -> tuple[Grid, Array]:
     """The grid, and whether some value is frequent."""
     xp, width = ops.xp, len(columns)
     column = xp.arange(width)[:, None]
@@ -75,15 +82,17 @@ def _make_grid(ops: Ops, matrix: Array, rows: Array, columns: Array) -> tuple[Gr
     known = ~xp.isnan(values)
     centre = xp.nan_to_num(values[column, known.sum(1, keepdims=True) // 2], posinf=0, neginf=0)
     slices = _slices(values, centre)
+    # A value counts for at most two bins' worth of the sample, which is enough to get its own bin.
+    heavy = 2 * SAMPLE // n_bins + 1
 
     def fresh(lag: int) -> Array:
         return known & xp.concatenate([known[:, :lag], slices[:, lag:] != slices[:, :-lag]], 1)
 
     # Cuts stand at even steps through the values that count: with few values, each counts once.
-    few = fresh(1).sum(1, keepdims=True) < N_BINS
-    counted = xp.where(few, fresh(1), fresh(HEAVY)).cumsum(1) + column * (SAMPLE + 1)
+    few = fresh(1).sum(1, keepdims=True) < n_bins
+    counted = xp.where(few, fresh(1), fresh(heavy)).cumsum(1) + column * (SAMPLE + 1)
     total = counted[:, -1:] - column * (SAMPLE + 1)
-    steps = xp.arange(N_BINS - 1) * total // (N_BINS - 1) + column * (SAMPLE + 1)
+    steps = xp.arange(n_bins - 1) * total // (n_bins - 1) + column * (SAMPLE + 1)
     at = ops.search(counted.ravel(), steps + 1) - column * SAMPLE
     at = xp.clip(at, 0, SAMPLE - 1)
     first = slices[column, at]
@@ -91,10 +100,10 @@ def _make_grid(ops: Ops, matrix: Array, rows: Array, columns: Array) -> tuple[Gr
     cuts = xp.minimum(first[:, 1:] + (first[:, 1:] == first[:, :-1]), N_SLICES - 1)
     edges = [xp.full((width, 1), edge) for edge in (0, N_SLICES - 1, N_SLICES)]
     length = xp.diff(xp.concatenate([edges[0], cuts, *edges[1:]], 1)).ravel()
-    names = xp.tile(xp.roll(xp.arange(N_BINS), -1).astype(np.uint8), width)
+    names = xp.tile(xp.roll(xp.arange(n_bins), -1).astype(np.uint8), width)
     table = ops.repeat(names, length, width * N_SLICES).reshape(width, N_SLICES)
     key = to_keys(values[column, xp.concatenate([at[:, :1], at], 1)])
-    repeats = (values[:, HEAVY // 4 :] == values[:, : -(HEAVY // 4)]).any()
+    repeats = (values[:, heavy // 4 :] == values[:, : -(heavy // 4)]).any()
     return Grid(centre[:, 0], table, key), repeats
 
 
@@ -119,7 +128,7 @@ def _look_up_bins(
     bins = grid.bin_of_slice.ravel().at[at].get(mode="promise_in_bounds")
     if grid.key is None:
         return bins, None
-    at = bins + column * N_BINS
+    at = bins + column * grid.key.shape[1]
     other = to_keys(values) != grid.key.ravel().at[at].get(mode="promise_in_bounds")
     mixed = jnp.zeros(grid.key.size, bool).at[jnp.where(other, at, grid.key.size)]
     return bins, mixed.set(True, mode="drop").reshape(grid.key.shape)

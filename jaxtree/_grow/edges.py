@@ -59,7 +59,7 @@ def score_edges(
 ) -> tuple[Annotated[Host, "nodes"], OpenBins]:
     """Each node's best edge in this worker's columns, and the bins that are open against it."""
     ops, n_nodes = worker.ops, len(query.size)
-    slots = batch_slots(ops, criterion.layout, len(worker.blocks[0].columns), n_nodes)
+    slots = batch_slots(worker, criterion.layout, n_nodes)
 
     def task(job: tuple[int, int]) -> tuple[Host, OpenBins]:
         block, first = job

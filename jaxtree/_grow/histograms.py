@@ -7,7 +7,6 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from jaxtree._grow.bins import N_BINS
 from jaxtree._grow.entries import Entries, Runs, entries_in, pad_all, read_amounts, runs_for
 from jaxtree._grow.nodes import NO_SLOT, Kin, select
 from jaxtree._grow.statistics import Frame, Layout
@@ -52,10 +51,11 @@ def plan_histograms(start: Host, size: Host, kin: Kin) -> Plan:
     )
 
 
-def batch_slots(ops: Ops, layout: Layout, width: int, wanted: int) -> int:
+def batch_slots(worker: Worker, layout: Layout, wanted: int) -> int:
     """How many nodes' histograms one call takes."""
-    most = 1 << max(ops.sizes.edges // (N_BINS * layout.width * width), 1).bit_length() - 1
-    return min(most, ops.batch(wanted))
+    per_node = worker.n_bins * layout.width * len(worker.blocks[0].columns)
+    most = 1 << max(worker.ops.sizes.edges // per_node, 1).bit_length() - 1
+    return min(most, worker.ops.batch(wanted))
 
 
 def count_histograms(
@@ -64,16 +64,16 @@ def count_histograms(
     if not worker.blocks:
         return []
     ops, width = worker.ops, len(worker.blocks[0].columns)
-    shape = (ops.slots(plan.n_slots), layout.width, width, N_BINS)
+    shape = (ops.slots(plan.n_slots), layout.width, width, worker.n_bins)
     histograms = [ops.xp.zeros(shape, layout.dtype) for _ in worker.blocks]
-    slots = batch_slots(ops, layout, width, len(plan.slot))
+    slots = batch_slots(worker, layout, len(plan.slot))
 
     def count(job: tuple[int, Tile]) -> None:
         block, tile = job
         runs, size = runs_for(ops, tile.start, tile.length)
         frames = pad_all(ops, select(frame, plan.frame_of[tile.runs]))
         arrays = (worker.bins[block].of_row, worker.entries, runs, frames)
-        counts = ops.run(_count, *arrays, layout=layout, slots=slots, size=size)
+        counts = ops.run(_count, *arrays, layout=layout, shape=(slots, worker.n_bins), size=size)
         slot = ops.pad(plan.slot[tile.runs], BEYOND, slots)[:slots]
         histograms[block] = ops.update(_add, histograms[block], slot, counts)
 
@@ -99,14 +99,13 @@ def _count(
     runs: Runs,
     frame: Frame,
     layout: Layout,
-    slots: int,
+    shape: tuple[int, int],
     size: int,
 ) -> Annotated[Array, "slots stats width bins"]:
     picked = entries_in(ops, entries, runs, size)
     amounts = read_amounts(ops, layout, picked, frame, runs.length)
-    shape = (slots, N_BINS, layout.width)
-    slot = ops.owners(runs.length, size)
-    return ops.histogram(bins, picked.row, slot, layout.terms(amounts), shape, layout.dtype)
+    slot, terms = ops.owners(runs.length, size), layout.terms(amounts)
+    return ops.histogram(bins, picked.row, slot, terms, (*shape, layout.width), layout.dtype)
 
 
 def _add(ops: Ops, histograms: Array, slot: Array, counts: Array) -> Array:

@@ -4,7 +4,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from jaxtree._grow.bins import N_BINS
+from jaxtree._grow.bins import MAX_BINS
 from jaxtree._grow.candidates import Candidates, Query, for_columns
 from jaxtree._grow.criteria import Criterion
 from jaxtree._grow.cuts import Limits, cut_scores
@@ -18,7 +18,7 @@ from jaxtree._grow.entries import (
     runs_for,
 )
 from jaxtree._grow.nodes import select
-from jaxtree._grow.scan import Context, Cuts, Offsets, Sorted, best_cuts
+from jaxtree._grow.scan import Context, Cuts, Offsets, Sorted, best_cuts, score_cells
 from jaxtree._grow.statistics import Frame
 from jaxtree._grow.tiles import pack_runs
 from jaxtree._grow.worker import Worker
@@ -96,7 +96,7 @@ def _scan_pairs(
         pair = np.arange(group.stop - group.start).repeat(
             np.diff(ends[group.start : group.stop + 1])
         )
-        ids = ops.pad(pair * N_BINS + own.bin, np.iinfo(np.int32).max)
+        ids = ops.pad(pair * MAX_BINS + own.bin, np.iinfo(np.int32).max)
         runs, size = runs_for(ops, part.start[group], part.size[group])
         of_row, lane = worker.bins[own.block[0]].by_column, ops.pad(bins.lane[first[group]])
         *hits, count = ops.run(_find, of_row, worker.entries.row, runs, lane, ids, size=size)
@@ -122,7 +122,7 @@ def _scan_pairs(
 def _group_pairs(ops: Ops, block: Host, size: Host) -> list[slice]:
     """Groups of whole pairs from one block."""
     # A pair also costs a row of the table of open bins.
-    counts, cost = np.bincount(block), size + N_BINS
+    counts, cost = np.bincount(block), size + MAX_BINS
     cells = ops.share(int(cost.sum()), ops.sizes.open_cells)
     return [
         slice(first + group.start, first + group.stop)
@@ -164,10 +164,12 @@ def _find(
     size: int,
 ) -> tuple[Annotated[Array, "size"], Annotated[Array, "size"], Array]:
     """For each row of each pair, its bin and whether that is open; and how many are."""
-    is_open = ops.put(ops.xp.zeros(len(lane) * N_BINS, bool), ids, True)
+    is_open = ops.put(ops.xp.zeros(len(lane) * MAX_BINS, bool), ids, True)
     rows = ops.take_runs(row, *runs, size)
     bins = ops.take_cells(of_row, rows, ops.repeat(lane, runs.length, size))
-    hit = ops.take(is_open, ops.repeat(ops.xp.arange(len(lane)) * N_BINS, runs.length, size) + bins)
+    hit = ops.take(
+        is_open, ops.repeat(ops.xp.arange(len(lane)) * MAX_BINS, runs.length, size) + bins
+    )
     return bins, hit, ops.xp.count_nonzero(hit)
 
 
@@ -193,8 +195,9 @@ def _scan_hits(
     cells = Sorted(keys, amounts, *ops.sort_runs(keys, length))
 
     # Once sorted, each open bin's rows lie together.
-    own_id = ops.owners(length, size) * N_BINS + ops.take(bins, cell)
-    in_bin = ops.take(ops.segment_sum(own_id, None, len(length) * N_BINS), ids)
+    own_id = ops.owners(length, size) * MAX_BINS + ops.take(bins, cell)
+    in_bin = ops.take(ops.segment_sum(own_id, None, len(length) * MAX_BINS), ids)
     missing = None if pairs.missing is None else pairs.missing[:, None]
     tables = Offsets(offset[:, None], in_bin), Context(pairs.total[:, None], missing, pairs.limits)
-    return best_cuts(ops, criterion, cells, *tables, length, pairs.tie_scale, pairs.rival)
+    scores = score_cells(ops, criterion, cells, *tables, length)
+    return best_cuts(ops, criterion, cells, scores, length, pairs.tie_scale, pairs.rival)

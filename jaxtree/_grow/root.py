@@ -3,7 +3,8 @@
 import numpy as np
 
 from jaxtree._data.dataset import Dataset
-from jaxtree._grow.bins import N_BINS, make_bins
+from jaxtree._grow import many_classes
+from jaxtree._grow.bins import bin_count, make_bins
 from jaxtree._grow.draws import mix
 from jaxtree._grow.frames import coarse_framing
 from jaxtree._grow.frontier import Budget
@@ -31,15 +32,16 @@ def begin(team: Team, data: Dataset, options: Options) -> tuple[Problem, Nodes, 
     """The problem, its root, and the size of its steps."""
     has_missing = any(team.gather([worker.has_missing for worker in team.workers]))
     problem = pose(team.workers[0].ops, data, options, has_missing)
-    budget = _budget(team, problem)
-    binned = budget.histograms > 0 and problem.n_rows >= MIN_BINNED_ROWS
+    n_bins = bin_count(problem.n_rows, problem.layout.width)
+    budget = _budget(team, problem, n_bins)
+    binned = budget.histograms > 0 and problem.n_rows >= max(MIN_BINNED_ROWS, budget.small)
 
     def prepare(worker: Worker) -> None:
         worker.start(problem)
         if worker.categorical.any():
             worker.category_ids = number_categories(worker)
         if binned:
-            worker.bins = make_bins(worker, len(data.y))
+            worker.bins = make_bins(worker, len(data.y), n_bins)
         if options.criterion == "c45":
             worker.sorted_keys = sort_columns(worker, problem.n_rows)
 
@@ -64,13 +66,17 @@ def begin(team: Team, data: Dataset, options: Options) -> tuple[Problem, Nodes, 
     return problem, root, budget
 
 
-def _budget(team: Team, problem: Problem) -> Budget:
+def _budget(team: Team, problem: Problem, n_bins: int) -> Budget:
     """It must come out the same in every process."""
     layout, schema, sizes = problem.layout, problem.data.schema, team.workers[0].ops.sizes
     n_columns, n_categorical = len(schema.columns), int(schema.categorical.sum())
     columns = min(n_columns - n_categorical, -(-n_columns // len(team.devices)))
-    node_bytes = columns * N_BINS * layout.width * np.dtype(layout.dtype).itemsize
+    node_bytes = columns * n_bins * layout.width * np.dtype(layout.dtype).itemsize
     histograms = 0
+    small = SMALL_NODE
+    if many_classes.suits(problem.criterion, problem.n_rows):
+        # Its scan costs the same for any classes, while bins get dearer and their bounds looser.
+        small = layout.n_classes**2 * SMALL_NODE // many_classes.FEW_CLASSES**2
     if problem.criterion.bounded and 0 < node_bytes <= MAX_HISTOGRAM_BYTES:
         histograms = max(2, sizes.histograms // node_bytes)
     # Steps of C4.5 are copied out, each level on top of the last.
@@ -78,4 +84,4 @@ def _budget(team: Team, problem: Problem) -> Budget:
     if n_categorical:
         entries = min(entries, max(STEP_TALLIES // (n_categorical * layout.width), 1))
     nodes = max(STEP_CANDIDATES // (n_columns + layout.width), 1)
-    return Budget(SMALL_NODE, histograms, nodes, entries)
+    return Budget(small, histograms, nodes, entries)

@@ -59,18 +59,16 @@ class Cuts(NamedTuple):
     n_cuts: Annotated[Array, "columns runs"] | None
 
 
-def best_cuts(
+def score_cells(
     ops: Ops,
     criterion: Criterion,
     cells: Sorted,
     offsets: Offsets,
     context: Context,
     length: Annotated[Array, "runs"],
-    tie_scale: Annotated[Array, "runs"],
-    rival: Annotated[Array, "runs"] | float = -np.inf,
-) -> Cuts:
-    """Ties are measured from `rival` where that is higher."""
-    xp, layout, (keys, amounts, order, last) = ops.xp, criterion.layout, cells
+) -> Scores:
+    """The score of the cut after each sorted cell."""
+    xp, layout, (_, amounts, order, last) = ops.xp, criterion.layout, cells
     columns, size = order.shape
     chunk = 1 << max(ops.sizes.scan // (layout.width * columns), 1).bit_length() - 1
 
@@ -88,11 +86,23 @@ def best_cuts(
         if size > chunk:
             running += before
         arrays = running, by_cell(*offsets), last, by_cell(context, length)
-        return (done + count, running[..., -1:]), ops.fuse(_score_cells, criterion, arrays, chunk)
+        return (done + count, running[..., -1:]), ops.fuse(_score_chunk, criterion, arrays, chunk)
 
     carry = np.int64(0), xp.zeros((layout.width, columns, 1), layout.dtype)
-    scores = ops.in_chunks(step, carry, (order, last), size, chunk)
+    return ops.in_chunks(step, carry, (order, last), size, chunk)
 
+
+def best_cuts(
+    ops: Ops,
+    criterion: Criterion,
+    cells: Sorted,
+    scores: Scores,
+    length: Annotated[Array, "runs"],
+    tie_scale: Annotated[Array, "runs"],
+    rival: Annotated[Array, "runs"] | float = -np.inf,
+) -> Cuts:
+    """Ties are measured from `rival` where that is higher."""
+    xp, keys, order, (columns, size) = ops.xp, cells.keys, cells.order, cells.order.shape
     own_best = ops.reduce_runs("maximum", scores.best, length)
     best = xp.maximum(own_best, rival)
     floor = xp.where(best > -np.inf, criterion.tie_floor(best, tie_scale), np.inf)
@@ -105,7 +115,7 @@ def best_cuts(
     return Cuts(best, own_best >= floor, keys[column, order[column, winner]], at_cut, n_cuts)
 
 
-def _score_cells(criterion: Criterion, arrays: tuple[Array, Array, Array, Context]) -> Scores:
+def _score_chunk(criterion: Criterion, arrays: tuple[Array, Array, Array, Context]) -> Scores:
     running, offset, last, context = arrays
     left = running + offset
     best, to_right = cut_scores(criterion, left, *context)

@@ -22,8 +22,8 @@ from jaxtree._typing import Host
 
 # A weight this close below `min_weight_fraction_leaf`, relatively, meets it: sums round.
 WEIGHT_SLACK = 2.0**-44
-# Once this many bins per column are open, sorting the whole node is quicker than picking rows.
-CROWDED = 64
+# Once this share of its bins is open, sorting the whole node is quicker than picking rows.
+CROWDED = 1 / 4
 
 
 class Splits(NamedTuple):
@@ -124,9 +124,8 @@ def find_candidates(
         if search.open_bins is not None:
             bins = search.open_bins
             bins = select(bins, bins.reach >= floor[bins.node])
-            whole = (
-                np.bincount(bins.node, minlength=n_nodes) > CROWDED * (~worker.categorical).sum()
-            )
+            n_bins = worker.n_bins * (~worker.categorical).sum()
+            whole = np.bincount(bins.node, minlength=n_nodes) > CROWDED * n_bins
             bins = select(bins, ~whole[bins.node])
             search_open_bins(worker, criterion, query, bins, directions(worker), search.found)
         which = np.flatnonzero(whole)

@@ -5,6 +5,7 @@ from typing import Annotated
 import jax
 import numpy as np
 
+from jaxtree._grow import many_classes
 from jaxtree._grow.candidates import Candidates, Query, for_columns, split_entropy
 from jaxtree._grow.criteria import C45, Criterion
 from jaxtree._grow.cuts import Limits
@@ -17,7 +18,7 @@ from jaxtree._grow.entries import (
     runs_for,
 )
 from jaxtree._grow.nodes import select
-from jaxtree._grow.scan import Context, Cuts, Offsets, Sorted, best_cuts
+from jaxtree._grow.scan import Context, Cuts, Offsets, Sorted, best_cuts, score_cells
 from jaxtree._grow.statistics import Amounts, Frame, Layout
 from jaxtree._grow.tiles import pack_runs
 from jaxtree._grow.worker import Worker, blocks_of
@@ -41,6 +42,8 @@ def scan_nodes(
     ops = worker.ops
     if not worker.blocks or not len(which):
         return
+    by_squares = many_classes.suits(criterion, criterion.layout.weight(query.total).max())
+    static = {"criterion": criterion, "has_missing": worker.has_missing, "by_squares": by_squares}
 
     def task(job: tuple[Host, Host]) -> tuple[Cuts, Array | None]:
         nodes, columns = job
@@ -48,8 +51,8 @@ def scan_nodes(
         runs, size = runs_for(ops, part.start, part.size)
         limits = for_columns(part.limits, directions, columns[:, None])
         tables = pad_all(ops, (part.total, part.frame, limits, part.tie_scale))
-        static = {"criterion": criterion, "has_missing": worker.has_missing, "size": size}
-        return ops.run(_scan_block, worker.matrix, worker.entries, columns, runs, *tables, **static)
+        arrays = (worker.matrix, worker.entries, columns, runs, *tables)
+        return ops.run(_scan_block, *arrays, size=size, **static)
 
     jobs = _plan(worker, query.size, which)
     for (nodes, columns), result in zip(jobs, ops.fetch(ops.map(task, jobs)), strict=True):
@@ -72,20 +75,26 @@ def scan_nodes(
 
 
 def _plan(worker: Worker, size: Host, which: Host) -> list[tuple[Host, Host]]:
-    """Jobs of whole nodes and a block of columns; a long node takes narrower blocks."""
-    cells, width = worker.ops.sizes.sort, len(worker.blocks[0].columns)
-    rows = 1 << max(cells // width, 1).bit_length() - 1
+    """Jobs of whole nodes and a block of columns: wider for few rows, narrower for a long node."""
+    sizes, numeric = worker.ops.sizes, np.flatnonzero(~worker.categorical)
+    width, n_rows = len(worker.blocks[0].columns), int(size[which].sum())
+    rows = 1 << max(sizes.sort // width, 1).bit_length() - 1
     if len(worker.blocks) == 1:
-        rows = worker.ops.share(int(size[which].sum()), rows)
+        rows = worker.ops.share(n_rows, rows)
     # Nodes of one size sort fastest side by side.
     which, jobs = which[size[which].argsort(kind="stable")], []
     for group in pack_runs(size[which], rows):
         blocks, longest = worker.blocks, int(size[which[group.start]])
-        if longest * width > worker.ops.sizes.long_sort:
-            narrow = 4 ** (max(worker.ops.sizes.long_sort // longest, 1).bit_length() - 1 >> 1)
-            blocks = blocks_of(np.flatnonzero(~worker.categorical), narrow)
+        if longest * width > sizes.long_sort:
+            blocks = blocks_of(numeric, _power_of_four_in(sizes.long_sort // longest))
+        elif len(blocks) > 1 and 4 * n_rows < rows:
+            blocks = blocks_of(numeric, width * _power_of_four_in(rows // n_rows))
         jobs += [(which[group], block.columns) for block in blocks]
     return jobs
+
+
+def _power_of_four_in(count: int) -> int:
+    return 4 ** (max(count, 1).bit_length() - 1 >> 1)
 
 
 def _scan_block(
@@ -100,6 +109,7 @@ def _scan_block(
     tie_scale: Annotated[Array, "runs"],
     criterion: Criterion,
     has_missing: bool,
+    by_squares: bool,
     size: int,
 ) -> tuple[Cuts, Annotated[Array, "width runs"] | None]:
     """The best cuts, and the weight that is missing."""
@@ -112,10 +122,14 @@ def _scan_block(
     if isinstance(criterion, C45):
         last &= _wide_gaps(ops, values, order)
     missing = _missing_stats(ops, layout, keys, amounts, length) if has_missing else None
-    # Every column has added up all earlier nodes by the time it reaches this one.
-    offsets = Offsets((total - total.cumsum(-1, dtype=total.dtype))[:, None], length)
     cells, context = Sorted(keys, amounts, order, last), Context(total[:, None], missing, limits)
-    cuts = best_cuts(ops, criterion, cells, offsets, context, length, tie_scale)
+    if by_squares:
+        scores = many_classes.score_cells(ops, layout, cells, context, length)
+    else:
+        # Every column has added up all earlier nodes by the time it reaches this one.
+        offsets = Offsets((total - total.cumsum(-1, dtype=total.dtype))[:, None], length)
+        scores = score_cells(ops, criterion, cells, offsets, context, length)
+    cuts = best_cuts(ops, criterion, cells, scores, length, tie_scale)
     return cuts, None if missing is None else layout.weight(missing)
 
 

@@ -56,6 +56,10 @@ class Worker:
     def n_columns(self) -> int:
         return len(self.categorical)
 
+    @property
+    def n_bins(self) -> int:
+        return self.bins[0].single.shape[1]
+
     def start(self, problem: Problem) -> None:
         """List the rows of positive weight as the root's entries."""
         ops, absent = self.ops, weightless_rows(problem)
