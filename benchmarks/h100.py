@@ -96,7 +96,7 @@ def compile_large(call, bin_bytes, sharding):
 
     static = jax.tree.map(lambda value: lengths.get(value, value), call.static)
     if call.name == "_bin_rows":
-        static["size"] = TILES["_count"]
+        static["size"] = TILES["_count"] // 4
     with jax.enable_x64(True):
         return call.function.lower(
             call.ops, *jax.tree.map(enlarge, call.arrays), **static

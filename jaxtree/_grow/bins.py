@@ -51,7 +51,8 @@ def _bin_block(worker: Worker, block: Block, n_rows: int, n_bins: int) -> Bins:
     key, repeats = ops.fetch((grid.key, repeats))
     grid = jax.device_put(grid if repeats else grid._replace(key=None), ops.device)
 
-    size = min(1 << max(ops.sizes.cells // width, 1).bit_length() - 1, power_of_four(n_rows))
+    # A value takes four times the room of its bin, or more.
+    size = min(1 << max(ops.sizes.cells // 4 // width, 1).bit_length() - 1, power_of_four(n_rows))
     of_row = ops.xp.empty((len(worker.matrix), width), np.uint8)
 
     def task(first: int) -> Array | None:
@@ -107,22 +108,17 @@ def _make_grid(
     return Grid(centre[:, 0], table, key), repeats
 
 
-def _tile_rows(ops: Ops, first: Array, size: int, n_rows: int) -> Array:
-    return ops.xp.minimum(first + ops.xp.arange(size), n_rows - 1)
-
-
 def _bin_rows(
     ops: Ops, matrix: Array, columns: Array, grid: Grid, first: Array, size: int
 ) -> tuple[Array, Array | None]:
-    rows = _tile_rows(ops, first, size, len(matrix))
-    return _look_up_bins(ops.take_block(matrix, rows, columns), grid)
+    return ops.fuse(_look_up_bins, None, (ops.take_slab(matrix, first, size, columns), grid))
 
 
-@jax.jit
 def _look_up_bins(
-    values: Annotated[Array, "size width"], grid: Grid
+    _: None, arrays: tuple[Annotated[Array, "size width"], Grid]
 ) -> tuple[Annotated[Array, "size width"], Annotated[Array, "width bins"] | None]:
     """The bins, and which of them got a value other than their key."""
+    values, grid = arrays
     column = jnp.arange(values.shape[1], dtype=jnp.uint32)
     at = _slices(values, grid.centre).astype(jnp.uint32) + column * N_SLICES
     bins = grid.bin_of_slice.ravel().at[at].get(mode="promise_in_bounds")
@@ -135,4 +131,4 @@ def _look_up_bins(
 
 
 def _store(ops: Ops, of_row: Array, bins: Array, first: Array) -> Array:
-    return ops.put(of_row, _tile_rows(ops, first, len(bins), len(of_row)), bins)
+    return ops.put_slab(of_row, first, bins)

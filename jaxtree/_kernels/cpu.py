@@ -134,6 +134,17 @@ class Cpu(Ops):
             array[to] = values[run]
         return array
 
+    def take_slab(self, matrix: Array, first: Array, size: int, columns: Array) -> Array:
+        slab, rows = _aligned((size, len(columns)), matrix.dtype), matrix[first : first + size]
+        adjacent = (np.diff(columns) == 1).all()
+        slab[: len(rows)] = rows[:, slice(columns[0], columns[-1] + 1) if adjacent else columns]
+        slab[len(rows) :] = slab[len(rows) - 1]
+        return slab
+
+    def put_slab(self, matrix: Array, first: Array, values: Array) -> Array:
+        matrix[first : first + len(values)] = np.asarray(values)[: len(matrix) - first]
+        return matrix
+
     def repeat(self, table: Array, length: Array, size: int) -> Array:
         if size > LONG_REPEAT and (table == table[..., :1]).all():
             return np.broadcast_to(table[..., :1], (*table.shape[:-1], size))

@@ -13,15 +13,19 @@ from jaxtree._typing import Array
 
 # Rows per turn of the histogram loop: few enough to waste little on a short tile.
 STRIP = 512
+# XLA would leave half of a wide vector unit idle, and start threads beside those of `n_jobs`.
+OPTIONS = {
+    "xla_cpu_prefer_vector_width": 512,
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+}
 
 
-# XLA would leave half of a wide vector unit idle.
-@partial(jax.jit, static_argnums=(0, 1), compiler_options={"xla_cpu_prefer_vector_width": 512})
+@partial(jax.jit, static_argnums=(0, 1), compiler_options=OPTIONS)
 def fused(formula: Callable[[Any, T], R], static: Hashable, arrays: T) -> R:
     return formula(static, arrays)
 
 
-@partial(jax.jit, static_argnums=(3, 4, 5))
+@partial(jax.jit, static_argnums=(3, 4, 5), compiler_options=OPTIONS)
 def histogram(
     bins: Annotated[Array, "capacity columns"],
     terms: Sequence[Term],

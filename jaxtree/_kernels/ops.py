@@ -145,6 +145,17 @@ class Ops(ABC):
         """The reverse of `take_runs`, in place."""
         return self.put(array, self.positions(start, length, len(values)), values)
 
+    def take_slab(
+        self, matrix: Annotated[Array, "rows columns"], first: Array, size: int, columns: Array
+    ) -> Annotated[Array, "size width"]:
+        """`take_block` of the rows from `first` on; the matrix's last row repeats to fill it."""
+        rows = self.xp.minimum(first + self.xp.arange(size), len(matrix) - 1)
+        return self.take_block(matrix, rows, columns)
+
+    def put_slab(self, matrix: Array, first: Array, values: Annotated[Array, "size _"]) -> Array:
+        """Overwrite the rows from `first` on, as far as there are any, in place."""
+        return self.put(matrix, first + self.xp.arange(len(values)), values)
+
     @abstractmethod
     def repeat(
         self, table: Annotated[Array, "... runs"], length: Annotated[Array, "runs"], size: int
