@@ -82,7 +82,7 @@ def _blend_row(tables: Tables, row: Annotated[Array, "features words"]) -> Array
         slot, above = item(visit.slots, top), item(visit.weights, top)
         visit = _push(visit._replace(height=top), item(forks.next_sibling, slot), above)
         weight = above * item(forks.share, slot)
-        (end,) = descend(table, [partial(item, row)], [slot])
+        end = descend(table, partial(item, row), slot)
         child = item(forks.first_child, end)
         part = jnp.where(child == NONE, weight, 0) * item(value, item(node, end))
         return _push(visit._replace(total=visit.total + part), child, weight)

@@ -17,8 +17,8 @@ from jaxtree._typing import Array
 # Steps between two looks at whether the rows have stopped. On a GPU each look waits for the host,
 # and on a CPU it is a branch that is hard to predict.
 STEPS_PER_TURN = 4
-# Rows that a CPU core walks side by side, so that their loads overlap; more spill its registers.
-LANES = 4
+# Rows that a CPU core walks side by side, so that their loads overlap; they fill one vector.
+LANES = 16
 
 # Gives one row's word, by (feature, word).
 Reader = Callable[[Array, int], Array]
@@ -45,20 +45,19 @@ def _step(records: Annotated[Array, "slots fields"], read: Reader, slot: Array) 
     return jnp.where(is_missing(number), field(MISSING), field(LEFT) + exceeds(number, key))
 
 
-def descend(table: Table, readers: list[Reader], slots: list[Array]) -> list[Array]:
-    """The slots where some rows stop, each read by its reader and starting from its slot."""
+def descend(table: Table, read: Reader, slot: Array) -> Array:
+    """The slot where a row stops, starting from `slot`."""
 
-    def step(_: Array, last: tuple[list[Array], list[Array]]) -> tuple[list[Array], list[Array]]:
-        return last[1], list(map(partial(_step, table.records), readers, last[1]))
+    def step(_: Array, last: tuple[Array, Array]) -> tuple[Array, Array]:
+        return last[1], _step(table.records, read, last[1])
 
-    def turn(state: tuple[Array, Array, list[Array]]) -> tuple[Array, Array, list[Array]]:
-        steps, _, slots = state
-        before, slots = lax.fori_loop(0, STEPS_PER_TURN, step, (slots, slots))
-        moved = sum(old != new for old, new in zip(before, slots, strict=True)) > 0
+    def turn(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        steps, _, slot = state
+        before, slot = lax.fori_loop(0, STEPS_PER_TURN, step, (slot, slot))
         steps += STEPS_PER_TURN
-        return steps, moved & (steps < table.depth), slots
+        return steps, (before != slot) & (steps < table.depth), slot
 
-    start = (np.uint32(0), jnp.ones_like(slots[0], bool), slots)
+    start = (np.uint32(0), jnp.ones_like(slot, bool), slot)
     return lax.while_loop(lambda state: state[1], turn, start)[2]
 
 
@@ -73,7 +72,7 @@ def walk_together(
     """Each row's last slot, with all rows in step: for accelerators, and for sharded rows."""
 
     def walk_row(row: Annotated[Array, "features words"]) -> Array:
-        return descend(table, [partial(item, row)], [zero_for(row, np.uint32)])[0]
+        return descend(table, partial(item, row), zero_for(row, np.uint32))
 
     return jax.vmap(walk_row)(cells)
 
@@ -81,24 +80,20 @@ def walk_together(
 def walk_lanes(
     table: Table, flat: Annotated[Array, "n"], offset: Array, rows: int, strides: tuple[int, int]
 ) -> Annotated[Array, "rows"]:
-    """Each row's last slot, in scalar code for the CPU, of at least `LANES` rows.
+    """Each row's last slot, `LANES` rows at a time: for the CPU.
 
     A cell's words begin at `flat[offset + row * strides[0] + feature * strides[1]]`.
     """
 
     def walk_all(table: Table, flat: Array, offset: Array) -> Array:
-        def read(row: Array, feature: Array, word: int) -> Array:
-            return item(flat, offset + row * strides[0] + word + feature * strides[1])
+        def walk_row(first: Array) -> Array:
+            def read(feature: Array, word: int) -> Array:
+                return item(flat, first + word + feature * strides[1])
 
-        def walk_group(group: Array, ends: Array) -> Array:
-            first = jnp.minimum(group * LANES, rows - LANES)
-            readers: list[Reader] = [partial(read, first + lane) for lane in range(LANES)]
-            for lane, slot in enumerate(descend(table, readers, [np.uint32(0)] * LANES)):
-                ends = lax.dynamic_update_slice(ends, slot[None], [first + lane])
-            return ends
+            return descend(table, read, np.uint32(0))
 
-        groups = np.uint32(-(-rows // LANES))
-        return lax.fori_loop(np.uint32(0), groups, walk_group, jnp.zeros(rows, np.uint32))
+        firsts = offset + jnp.arange(rows, dtype=np.uint32) * strides[0]
+        return lax.map(walk_row, firsts, batch_size=LANES)
 
     return as_one_kernel(walk_all, table, flat, offset)
 
