@@ -26,6 +26,10 @@ ROWS, DEPTH = 2100, 5
 CASES = {
     "cart": (DecisionTreeClassifier(min_samples_leaf=3), {"target": 3, "weights": "whole"}),
     "regressor": (DecisionTreeRegressor(), {"target": "real", "weights": "fractional"}),
+    "many classes": (
+        DecisionTreeClassifier(min_samples_leaf=3),
+        {"target": 60, "weights": "whole"},
+    ),
     "id3": (ID3Classifier(), {"weights": "fractional", "dtype": np.float32}),
     "c45": (C45Classifier(), {"target": 3, "weights": "whole"}),
 }

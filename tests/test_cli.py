@@ -198,7 +198,7 @@ def test_predict_agrees_with_a_model_fitted_in_python(run, name, suffix):
     model = load(path)
     options = ["--node", *["--probabilities"] * (name != "regressor")]
     assert run("predict", path, f"new.{suffix}", "-o", "out.csv", *options) == (0, "", "")
-    result = pd.read_csv("out.csv", float_precision="round_trip")
+    result = pd.read_csv("out.csv", engine="pyarrow")
     assert result.pop("prediction").tolist() == model.predict(X).tolist()
     assert result.pop("node").tolist() == model.apply(X).tolist()
     if name != "regressor":
@@ -254,11 +254,12 @@ def test_the_program_reads_a_pipe_and_keeps_its_compilations(tmp_path):
     environment = {k: v for k, v in os.environ.items() if k != "JAX_COMPILATION_CACHE_DIR"}
     program = subprocess.run(
         [sys.executable, "-m", "jaxtree", "fit", "/dev/stdin", "--target", "label", *WHOLE],
-        input=as_text(ROWS),
+        # Enough rows for kernels to be compiled.
+        input=as_text(ROWS * 40),
         env=environment | {"XDG_CACHE_HOME": str(tmp_path)},
         capture_output=True,
         text=True,
     )
     assert (program.returncode, program.stderr) == (0, "")
-    assert "60 rows, 3 columns" in program.stdout
+    assert "2,400 rows, 3 columns" in program.stdout
     assert list((tmp_path / "jaxtree").iterdir())

@@ -143,7 +143,27 @@ def test_splits_are_the_best_that_keep_monotonic_constraints(task, size, missing
 
 @tasks(*COMMON)
 def test_a_full_tree_is_exact_from_its_large_nodes_to_its_small_ones(task):
-    check(task, (1200, None, 1), missing=0.05)
+    check(task, (2100, None, 1), missing=0.05)
+
+
+@pytest.mark.parametrize("weights", [None, "whole", "fractional"])
+@pytest.mark.parametrize("missing", [0, 0.2])
+def test_splits_among_many_classes_are_the_best(size, weights, missing):
+    check(("gini", 20), size, weights=weights, missing=missing)
+    check(("gini", 20), size, TIED, {"min_samples_leaf": 4}, weights=weights, missing=missing)
+
+
+@pytest.mark.parametrize("factor", [2**18, 2**22])
+def test_huge_whole_weights_split_many_classes_as_small_ones_do(factor):
+    X, y, weights = make_table(0, 300, TIED + NUMBERS, 40, weights="whole")
+    small, huge = (DecisionTreeClassifier().fit(X, y, weights * k).tree_ for k in (1, factor))
+    np.testing.assert_array_equal(huge.feature, small.feature)
+    np.testing.assert_array_equal(huge.threshold, small.threshold)
+
+
+@tasks(*COMMON)
+def test_splits_are_the_best_in_a_table_long_enough_for_all_bins(task):
+    check(task, (50_000, 3, 1), missing=0.1)
 
 
 @tasks(GINI, SQUARED_ERROR)

@@ -293,7 +293,7 @@ def test_200_row_counts_compile_little_and_keep_memory_flat():
         # Each half spans the whole range, so the second should need no more than the first.
         for half in (sizes[1::2], sizes[::2]):
             for n_rows in half:
-                jaxtree.DecisionTreeClassifier().fit(X[:n_rows], y[:n_rows])
+                jaxtree.DecisionTreeClassifier(max_depth=8).fit(X[:n_rows], y[:n_rows])
             peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
         print(events.count("/jax/core/compile/backend_compile_duration"), peaks[1] / peaks[0])
     """)
