@@ -113,7 +113,7 @@ def _labelled_classes(cells: Labels, name: str) -> tuple[Host, Annotated[Host, "
     labels = sorted_labels(cells.labels)
     _check_count(len(labels), name)
     index = {label: i for i, label in enumerate(labels)}
-    codes = np.array([index.get(label, -1) for label in cells.labels], np.int32).take(cells.codes)
+    codes = np.array([index.get(label, -1) for label in cells.labels], np.int32)[cells.codes]
     _refuse_missing(codes < 0, name)
     for label in labels:
         if isinstance(label, float):

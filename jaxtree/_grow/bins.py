@@ -62,7 +62,7 @@ def _bin_block(worker: Worker, block: Block, n_rows: int, n_bins: int) -> Bins:
         return mixed
 
     mixed = ops.fetch(ops.map(task, range(0, n_rows, size)))
-    single = ~np.any(np.array(mixed), 0) if repeats else np.zeros(np.shape(key), bool)
+    single = ~np.any(np.array(mixed), 0) if repeats else np.zeros((width, n_bins), bool)
     single[:, 0] = True
     # Rows are looked up only in bins of several values.
     return Bins(of_row, of_row if single.all() else ops.by_column(of_row), single, np.asarray(key))

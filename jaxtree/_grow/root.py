@@ -17,7 +17,7 @@ from jaxtree._grow.team import Team
 from jaxtree._grow.thresholds import sort_columns
 from jaxtree._grow.worker import Worker
 
-# Up to this many rows, sorting a node costs less than scoring its bins.
+# Up to this many rows, and two for each bin, sorting a node costs less than scoring its bins.
 SMALL_NODE = 256
 # A table with fewer rows than this would not repay its bins and their kernels.
 MIN_BINNED_ROWS = 2000
@@ -73,7 +73,7 @@ def _budget(team: Team, problem: Problem, n_bins: int) -> Budget:
     columns = min(n_columns - n_categorical, -(-n_columns // len(team.devices)))
     node_bytes = columns * n_bins * layout.width * np.dtype(layout.dtype).itemsize
     histograms = 0
-    small = SMALL_NODE
+    small = min(SMALL_NODE, 2 * n_bins)
     if many_classes.suits(problem.criterion, problem.n_rows):
         # Its scan costs the same for any classes, while bins get dearer and their bounds looser.
         small = layout.n_classes**2 * SMALL_NODE // many_classes.FEW_CLASSES**2

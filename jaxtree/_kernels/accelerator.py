@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from types import ModuleType
 from typing import Any, ClassVar
 
 import jax
@@ -85,7 +86,7 @@ def _sort_pairs(keys: Array, values: Array) -> tuple[Array, Array]:
 
 @dataclass(frozen=True)
 class Accelerator(Ops):
-    xp: ClassVar = jnp
+    xp: ClassVar[ModuleType] = jnp
 
     def map(self, task: Callable[[T], R], items: Sequence[T]) -> list[R]:
         return [task(item) for item in items]

@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from operator import itemgetter
+from types import ModuleType
 from typing import Any, ClassVar
 
 import jax
@@ -23,13 +24,13 @@ from jaxtree._typing import Array, Host
 CPU_SIZES = Sizes(
     rows=1 << 18,
     cells=1 << 21,
-    open_cells=1 << 20,
-    tally=1 << 20,
-    sort=1 << 18,
+    open_cells=1 << 19,
+    tally=1 << 19,
+    sort=1 << 19,
     long_sort=1 << 19,
-    scan=1 << 19,
-    edges=1 << 19,
-    columns=32,
+    scan=1 << 20,
+    edges=1 << 20,
+    columns=128,
     histograms=1 << 24,
 )
 # A dense table of ids beats sorting while it is at most this many times longer than the input.
@@ -69,7 +70,7 @@ def _slices(start: Host, length: Host) -> Iterator[slice]:
 
 @dataclass(frozen=True)
 class Cpu(Ops):
-    xp: ClassVar = np
+    xp: ClassVar[ModuleType] = np
     threads: Executor | None = field(default=None, compare=False)
     n_threads: int = 1
     _lock: threading.Lock = field(default_factory=threading.Lock, compare=False)
