@@ -21,7 +21,7 @@ from jaxtree._kernels.accelerator import Accelerator, padded_rows, power_of_four
 
 N_ROWS, N_COLUMNS = 100_000_000, 32
 # The lengths that stand for rows, for a tile's items and for nodes' histograms.
-SMALL_ROWS, ITEMS, SLOTS = 50_000, 3 << 18, 48
+SMALL_ROWS, ITEMS, SLOTS = 50_000, 3 << 15, 192
 # Entries, their regrouped copy, targets and weights take this much of the allowance.
 STATE_BYTES_PER_ROW = 24
 # NVIDIA's figures for the SXM card, in the form that XLA reads. With the name and the version of
