@@ -10,6 +10,7 @@ from jax.sharding import NamedSharding, PartitionSpec
 
 from examples.two_processes import launch
 from jaxtree import C45Classifier, DecisionTreeClassifier
+from jaxtree._predict import batch
 from tests import process
 from tests.forms import assert_identical
 from tests.tables import MIXED, make_table
@@ -30,6 +31,26 @@ def test_devices_share_the_fractional_rows_of_c45():
     table = make_table(0, 300, MIXED, 3, missing=0.2)
     expected = C45Classifier().fit(*table).tree_
     assert_identical(C45Classifier(device=jax.devices("cpu")[:2]).fit(*table).tree_, expected)
+
+
+@pytest.mark.parametrize("pruning", ["pessimistic", "pre", "reduced_error", "cv"])
+def test_pruning_leaves_a_table_on_its_devices(pruning, monkeypatch):
+    X, y, _ = make_table(0, 200, ("normal",) * 4, missing=0.1, dtype=np.float32)
+    model = C45Classifier(pruning=pruning, cv=2, max_depth=4)
+    expected = model.fit(X, y).tree_
+    mesh = jax.make_mesh((2,), ("axis",), devices=jax.devices("cpu")[:2])
+    sharded = jax.device_put(X, NamedSharding(mesh, PartitionSpec("axis")))
+    value = type(sharded)._value
+
+    def guarded(array):
+        assert array.shape != X.shape, "the table went to the host"
+        return value.fget(array)
+
+    monkeypatch.setattr(type(sharded), "_value", property(guarded))
+    monkeypatch.setattr(batch, "SMALL_TABLE_ROWS", 0)
+    assert_identical(model.fit(sharded, y).tree_, expected)
+    with pytest.raises(AssertionError, match="to the host"):
+        np.asarray(sharded)
 
 
 @pytest.mark.parametrize("spec", [("axis",), (None, "axis"), ()], ids=["rows", "columns", "copies"])

@@ -55,7 +55,7 @@ def look_up(
 ) -> Annotated[Host, "rows ..."]:
     """The entry of `by_node` for the node where each row stops."""
     devices = _present_devices(device, matrix)
-    if isinstance(matrix, jax.Array) and not _is_host_memory(matrix):
+    if isinstance(matrix, jax.Array) and not is_host_memory(matrix):
         return by_node[graph(tree).node[_walk_in_place(tree, matrix)]]
     if devices[0].platform == "cpu":
         return stream_on_cpu(tree, np.asarray(matrix), by_node, devices[0], thread_count(n_jobs))
@@ -80,7 +80,7 @@ def _present_devices(device: DeviceChoice, matrix: Array) -> list[Device]:
     return local or resolve_devices(None, None)
 
 
-def _is_host_memory(matrix: Array) -> bool:
+def is_host_memory(matrix: Array) -> bool:
     return (
         len(matrix.sharding.device_set) == 1
         and next(iter(matrix.sharding.device_set)).platform == "cpu"

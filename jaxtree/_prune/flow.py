@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxtree._data.dataset import Dataset
 from jaxtree._prune.draft import EMPTY, Draft
-from jaxtree._prune.host_table import on_host, row_weights
+from jaxtree._prune.host_table import incomplete_rows, on_host, row_weights
 from jaxtree._ragged import ranges, starts
 from jaxtree._tree import C45_EPSILON
 from jaxtree._typing import Host
@@ -67,9 +67,7 @@ class Flow:
         self._matrix, self._y = on_host(data.matrix), np.asarray(data.y)[:, 0]
         self._weight = row_weights(data)
         self._width = np.where(data.schema.categorical, data.schema.n_categories, 2)
-        self.incomplete = np.zeros(len(self._y), bool)
-        for column in np.unique(draft.feature[draft.fan > 0]):
-            self.incomplete |= np.isnan(self._matrix[np.arange(len(self._y)), column])
+        self.incomplete = incomplete_rows(data.matrix, draft.feature[draft.fan > 0])
 
     def start(self) -> Batch:
         """All rows, at the root."""

@@ -10,10 +10,10 @@ from jaxtree._data.dataset import Dataset
 from jaxtree._predict.batch import apply
 from jaxtree._predict.route import Parts, branches, shares
 from jaxtree._prune.bottom_up import sum_children
-from jaxtree._prune.host_table import on_host, row_weights
+from jaxtree._prune.host_table import DeviceTable, on_host, row_weights
 from jaxtree._ragged import ranges
 from jaxtree._tree import BLEND, Tree
-from jaxtree._typing import Host
+from jaxtree._typing import Array, Host
 
 # Losses closer than this, relatively, are equal: the rounding of a sum of millions of weights.
 LOSS_TIE = 1e-12
@@ -23,9 +23,9 @@ VISIT_CELLS = 1 << 21
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Rows of positive weight, on the host."""
+    """Rows of positive weight, as the host reads them."""
 
-    matrix: Annotated[Host, "rows features"]
+    matrix: Annotated[Array, "rows features"]
     y: Annotated[Host, "rows outputs"]
     weight: Annotated[Host, "rows"]
 
@@ -94,7 +94,11 @@ class Tally:
 
 def whole_and_blended(tree: Tree, sample: Sample) -> tuple[Parts, Annotated[Host, "some"]]:
     """Where the rows that stay whole end, and which rows are parted by a missing value."""
-    node = apply(tree, sample.matrix, n_jobs=1)
+    table = sample.matrix
+    if isinstance(table, DeviceTable):
+        node = apply(tree, table.matrix)[table.rows]
+    else:
+        node = apply(tree, table, n_jobs=1)
     blends = tree._missing_branch[node] == BLEND
     whole = np.flatnonzero(~blends)
     return (whole, node[whole], np.ones(len(whole))), np.flatnonzero(blends)

@@ -1,5 +1,6 @@
 """The table as pruning reads it: cell by cell, on the host."""
 
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import jax
@@ -7,6 +8,9 @@ import numpy as np
 from jax.experimental.multihost_utils import process_allgather
 
 from jaxtree._data.dataset import Dataset
+from jaxtree._data.sources import sortable
+from jaxtree._kernels.accelerator import MIN_ITEMS, power_of_four
+from jaxtree._predict.stream import is_host_memory, to_host
 from jaxtree._typing import Array, Host
 
 # The size of one exchange between processes: fixed, so that it compiles once.
@@ -15,13 +19,51 @@ EXCHANGED_WORDS = 1 << 16
 
 def on_host(matrix: Annotated[Array, "rows features"]) -> Array:
     """Something with NumPy's `matrix[rows, columns]` and `matrix.take(rows, axis=0)`."""
-    if isinstance(matrix, jax.Array) and not matrix.is_fully_addressable:
-        return SpreadTable(matrix)
-    return np.asarray(matrix)
+    if not isinstance(matrix, jax.Array) or is_host_memory(matrix):
+        return np.asarray(matrix)
+    if matrix.is_fully_addressable:
+        return DeviceTable(sortable(matrix), np.arange(len(matrix)))
+    return SpreadTable(matrix)
+
+
+def incomplete_rows(matrix: Array, columns: Annotated[Host, "some"]) -> Annotated[Host, "rows"]:
+    """Which rows miss a value in one of the columns."""
+    wanted = np.isin(np.arange(matrix.shape[1]), columns)
+    if not isinstance(matrix, jax.Array):
+        return _any_missing(matrix, wanted)
+    with jax.enable_x64(True):
+        return to_host(jax.jit(_any_missing)(sortable(matrix), wanted))
+
+
+def _any_missing(matrix: Array, wanted: Array) -> Array:
+    return matrix.__array_namespace__().isnan(matrix).any(1, where=wanted)
 
 
 def row_weights(data: Dataset) -> Annotated[Host, "rows"]:
     return np.ones(len(data.y)) if data.weight is None else np.asarray(data.weight)
+
+
+@dataclass(frozen=True, eq=False)
+class DeviceTable:
+    """Rows of a table that stays on its devices. Only the cells asked for come to the host."""
+
+    matrix: jax.Array
+    rows: Annotated[Host, "rows"]
+
+    def take(self, rows: Annotated[Host, "some"], axis: Literal[0]) -> "DeviceTable":
+        return DeviceTable(self.matrix, self.rows[rows])
+
+    def __getitem__(self, index: tuple[Annotated[Host, "cells"], Annotated[Host, "cells"]]) -> Host:
+        count = len(index[0])
+        at = np.zeros((2, power_of_four(count, MIN_ITEMS)), np.int32)
+        at[:, :count] = self.rows[index[0]], index[1]
+        with jax.enable_x64(True):
+            return jax.device_get(_cells(self.matrix, at))[:count]
+
+
+@jax.jit
+def _cells(matrix: Array, at: Annotated[Array, "2 cells"]) -> Annotated[Array, "cells"]:
+    return matrix.at[at[0], at[1]].get(mode="promise_in_bounds")
 
 
 class SpreadTable:
