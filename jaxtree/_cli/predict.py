@@ -45,7 +45,7 @@ def _columns(tree: Tree, matrix: Host, options: Namespace) -> list[tuple[str, Ho
         columns = [("prediction", batch.values(tree, matrix, **where)[:, 0, 0])]
     else:
         labels = tree._classes[0]
-        columns = [("prediction", labels[batch.best_classes(tree, matrix, **where)[:, 0]])]
+        columns = [("prediction", batch.labels(tree, matrix, **where)[0])]
         if options.probabilities:
             shares = np.transpose(batch.values(tree, matrix, **where)[:, 0])
             columns += zip((f"probability_{label}" for label in labels), shares, strict=True)

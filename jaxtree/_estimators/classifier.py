@@ -19,8 +19,7 @@ class TreeClassifier(ClassifierMixin, BaseTree):
 
     def predict(self, X: Any, check_input: bool = True) -> Annotated[Host, "rows *outputs"]:
         """Each row's most probable class; the first in `classes_` wins a tie."""
-        best = self._walk(batch.best_classes, X)
-        columns = [labels.take(best[:, i]) for i, labels in enumerate(self._labels())]
+        columns = self._walk(batch.labels, X)
         if len(columns) == 1:
             return columns[0]
         same_kind = len({column.dtype.kind for column in columns}) == 1

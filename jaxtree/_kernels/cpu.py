@@ -17,6 +17,7 @@ import numpy as np
 
 from jaxtree._kernels import cpu_kernels, cpu_sort
 from jaxtree._kernels.ops import Ops, R, Reduction, Sizes, T, Term
+from jaxtree._kernels.threads import share_out
 from jaxtree._ragged import starts
 from jaxtree._typing import Array, Host
 
@@ -79,11 +80,15 @@ class Cpu(Ops):
         if self.threads is None or min(self.n_threads, len(items)) < 2:
             return [task(item) for item in items]
 
-        def scoped(item: T) -> R:
-            with self.scope():
-                return task(item)
+        results: dict[int, R] = {}
 
-        return list(self.threads.map(scoped, items))
+        def work(places: Iterator[int]) -> None:
+            with self.scope():
+                for place in places:
+                    results[place] = task(items[place])
+
+        share_out(self.threads, [work] * self.n_threads, range(len(items)))
+        return [results[place] for place in range(len(items))]
 
     def run(self, stage: Callable[..., R], *arrays: Any, **static: Any) -> R:
         return stage(self, *arrays, **static)

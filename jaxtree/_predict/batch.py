@@ -56,6 +56,22 @@ def best_classes(
     return _look_up(tree, matrix, node_classes(tree), device, n_jobs)
 
 
+def labels(
+    tree: Tree,
+    matrix: Annotated[Array, "rows features"],
+    *,
+    device: DeviceChoice = None,
+    n_jobs: int | None = None,
+) -> list[Annotated[Host, "rows"]]:
+    """For each output, each row's predicted label."""
+    assert tree._classes is not None
+    if tree.n_outputs == 1 and not tree._c45 and len(matrix) > tree.node_count:
+        by_node = tree._classes[0].take(node_classes(tree)[:, 0])
+        return [_look_up(tree, matrix, by_node, device, n_jobs)]
+    best = best_classes(tree, matrix, device=device, n_jobs=n_jobs)
+    return [names.take(best[:, output]) for output, names in enumerate(tree._classes)]
+
+
 def decision_path(
     tree: Tree,
     matrix: Annotated[Array, "rows features"],

@@ -1,9 +1,7 @@
 """Walking a large table in compiled code: in chunks of a fixed shape, on threads or devices."""
 
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
@@ -12,6 +10,7 @@ import numpy as np
 from jax.experimental.multihost_utils import process_allgather
 
 from jaxtree._kernels.devices import Device, DeviceChoice, resolve_devices, thread_count
+from jaxtree._kernels.threads import share_out
 from jaxtree._predict.graph import capacity_for, graph, padded, records
 from jaxtree._predict.memo import per_tree
 from jaxtree._predict.walk import LANES, Table, over_shards, walk_lanes, walk_together
@@ -24,7 +23,7 @@ LEAST_SLOTS = 1 << 14
 GROWTH = 4
 # A millisecond of work hides the cost of a call. No power of two, or the columns of a
 # column-major chunk would share their cache sets.
-CPU_CHUNK_ROWS = 16_400
+CPU_CHUNK_ROWS = 32_800
 # Wide tables take fewer rows, since a chunk may have to be copied.
 CPU_CHUNK_BYTES = 1 << 23
 # Enough rows to fill a GPU many times over, in a small part of its memory.
@@ -154,26 +153,15 @@ def _stream(
 ) -> Host:
     """Have each walker, on a thread of its own, take the next chunk until none is left."""
     node, result = graph(tree).node, np.empty((count, *by_node.shape[1:]), by_node.dtype)
-    waiting = deque(range(0, count, rows))
+    # A long table repays putting the entries in order of the slots.
+    by_slot = by_node.take(node, axis=0) if count > 4 * len(node) else None
 
-    def work(walk_chunk: Callable[[int], Array]) -> None:
-        for start in _drain(waiting):
-            nodes = node.take(np.asarray(walk_chunk(start))[: count - start])
+    def work(walk_chunk: Callable[[int], Array], starts: Iterator[int]) -> None:
+        for start in starts:
+            slots = np.asarray(walk_chunk(start))[: count - start]
+            table, index = (by_node, node.take(slots)) if by_slot is None else (by_slot, slots)
             # Any mode but "raise" writes straight into the result.
-            by_node.take(nodes, axis=0, out=result[start : start + rows], mode="clip")
+            table.take(index, axis=0, out=result[start : start + rows], mode="clip")
 
-    others = [_POOL.submit(work, walker) for walker in walkers[1 : len(waiting)]]
-    try:
-        work(walkers[0])
-    finally:
-        # After an error or Ctrl-C, the other threads find nothing more to do.
-        waiting.clear()
-    for other in others:
-        other.result()
+    share_out(_POOL, [partial(work, walker) for walker in walkers], range(0, count, rows))
     return result
-
-
-def _drain(waiting: deque[int]) -> Iterator[int]:
-    with suppress(IndexError):
-        while True:
-            yield waiting.popleft()
