@@ -11,6 +11,8 @@ import jax
 import matplotlib.pyplot as plt
 import pytest
 
+from tests.command_line import run
+
 ROOT = Path(__file__).resolve().parents[1]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -44,6 +46,26 @@ def test_the_code_of_each_page_runs_in_order(page, tmp_path, monkeypatch):
         source = "\n" * text.count("\n", 0, block.start(1)) + block[1]
         exec(compile(source, page, "exec"), namespace)
     plt.close("all")
+
+
+def test_the_commands_of_the_command_line_page_run_in_order(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    rows = [f"{row},{row * 7 % 50},{'yes' if row * 7 % 50 > 20 else 'no'}" for row in range(60)]
+    Path("loans.csv").write_text("\n".join(["loan_id,income,repaid", *rows]))
+    commands = re.findall(r"^\$ jaxtree (.*)", (ROOT / "docs/command-line.md").read_text(), re.M)
+    assert {run(capsys, *command.split()).status for command in commands} == {0}
+    assert Path("predictions.csv").read_text().startswith("prediction,probability_no,")
+
+
+def test_every_link_between_pages_leads_to_a_file_and_a_heading():
+    for page in PAGES:
+        for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / (name or page.name)
+            assert target.exists(), (page.name, name)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.M)
+                slugs = [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
+                assert anchor in slugs, (page.name, anchor)
 
 
 @pytest.mark.slow

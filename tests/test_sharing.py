@@ -36,6 +36,7 @@ def test_devices_share_the_fractional_rows_of_c45():
 @pytest.mark.parametrize("pruning", ["pessimistic", "pre", "reduced_error", "cv"])
 def test_pruning_leaves_a_table_on_its_devices(pruning, monkeypatch):
     X, y, _ = make_table(0, 200, ("normal",) * 4, missing=0.1, dtype=np.float32)
+    y = np.where(X[:, 0] > 0, 2, y)
     model = C45Classifier(pruning=pruning, cv=2, max_depth=4)
     expected = model.fit(X, y).tree_
     mesh = jax.make_mesh((2,), ("axis",), devices=jax.devices("cpu")[:2])

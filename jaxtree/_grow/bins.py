@@ -58,7 +58,7 @@ def _bin_block(worker: Worker, block: Block, n_rows: int, n_bins: int) -> Bins:
     def task(first: int) -> Array | None:
         nonlocal of_row
         bins, mixed = ops.run(_bin_rows, worker.matrix, block.columns, grid, first, size=size)
-        of_row = ops.update(_store, of_row, bins, first)
+        of_row = ops.update(_store, of_row, first, bins)
         return mixed
 
     mixed = ops.fetch(ops.map(task, range(0, n_rows, size)))
@@ -130,5 +130,5 @@ def _look_up_bins(
     return bins, mixed.set(True, mode="drop").reshape(grid.key.shape)
 
 
-def _store(ops: Ops, of_row: Array, bins: Array, first: Array) -> Array:
+def _store(ops: Ops, of_row: Array, first: Array, bins: Array) -> Array:
     return ops.put_slab(of_row, first, bins)

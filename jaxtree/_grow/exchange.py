@@ -44,11 +44,11 @@ def all_or_none(shared: bool) -> Iterator[None]:
             raise RuntimeError(f"Process {process} cannot take part in this fit. {message}")
 
 
-def by_device(devices: list[Device], *axes: str | None) -> NamedSharding:
+def _by_device(devices: list[Device], *axes: str | None) -> NamedSharding:
     return NamedSharding(Mesh(np.array(devices), ("device",)), PartitionSpec(*axes))
 
 
-def local_pieces(array: jax.Array, devices: list[Device]) -> list[Array]:
+def _local_pieces(array: jax.Array, devices: list[Device]) -> list[Array]:
     """This process's shards, in the order of `devices`."""
     pieces = {shard.device: shard.data for shard in array.addressable_shards}
     return [pieces[device] for device in devices if device in pieces]
@@ -57,8 +57,8 @@ def local_pieces(array: jax.Array, devices: list[Device]) -> list[Array]:
 def maximum(parts: list[Annotated[Array, "size"]], devices: list[Device]) -> list[Array]:
     """The elementwise maximum of one array per device; it never leaves the devices."""
     shape = (len(devices) * len(parts[0]),)
-    stacked = jax.make_array_from_single_device_arrays(shape, by_device(devices, "device"), parts)
-    return local_pieces(_reducer(tuple(devices))(stacked), devices)
+    stacked = jax.make_array_from_single_device_arrays(shape, _by_device(devices, "device"), parts)
+    return _local_pieces(_reducer(tuple(devices))(stacked), devices)
 
 
 @cache
@@ -66,4 +66,4 @@ def _reducer(devices: tuple[Device, ...]) -> Callable[[Array], jax.Array]:
     def reduce(stacked: Array) -> Array:
         return jnp.max(stacked.reshape(len(devices), -1), 0)
 
-    return jax.jit(reduce, out_shardings=by_device(list(devices)))
+    return jax.jit(reduce, out_shardings=_by_device(list(devices)))

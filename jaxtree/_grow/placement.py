@@ -10,7 +10,6 @@ from jax import lax
 from jax.sharding import NamedSharding
 
 from jaxtree._data.dataset import Dataset
-from jaxtree._grow.exchange import by_device, local_pieces
 from jaxtree._kernels.devices import Device
 from jaxtree._kernels.ops import Ops
 from jaxtree._typing import Array
@@ -60,36 +59,31 @@ def place_columns(
     """The matrix of each local worker. One without columns gets a column to ignore."""
     if len(spans) == 1:
         return [forms[0].place(matrix)]
-    if isinstance(matrix, jax.Array):
-        return _reshard(matrix, spans)
-    blocks = (matrix[:, spans[ops.device]] for ops in forms)
-    return [
-        ops.place(block if block.size else matrix[:, :1])
-        for ops, block in zip(forms, blocks, strict=True)
+    own = [spans[ops.device] for ops in forms]
+    own = [span if span.stop > span.start else slice(0, 1) for span in own]
+    if not isinstance(matrix, jax.Array):
+        return [ops.place(matrix[:, span]) for ops, span in zip(forms, own, strict=True)]
+
+    # `device_put` would reshard through the host, so each piece goes to every device instead.
+    rows, source = len(matrix), matrix.sharding
+    everywhere = source.update(spec=jax.P()) if isinstance(source, NamedSharding) else source
+    step = min(-(-rows // len(spans)), max(1, RESHARD_BYTES * rows // matrix.nbytes))
+    placed = [
+        jnp.zeros((rows, span.stop - span.start), matrix.dtype, device=ops.device)
+        for ops, span in zip(forms, own, strict=True)
     ]
-
-
-def _reshard(matrix: jax.Array, spans: dict[Device, slice]) -> list[Array]:
-    devices, (rows, columns) = list(spans), matrix.shape
-    width = spans[devices[0]].stop * len(devices)
-    sharding = by_device(devices, None, "device")
-    step = min(rows, max(1, RESHARD_BYTES // (width * matrix.dtype.itemsize)))
-    placed = jnp.zeros((rows, width), matrix.dtype, device=sharding)
     for first in range(0, rows, step):
-        first = min(first, rows - step)
-        piece = jax.device_put(_rows(matrix, first, step, width - columns), sharding)
-        placed = _write(placed, piece, first, sharding)
-    return local_pieces(placed, devices)
+        piece = _rows(matrix, first, step, everywhere).addressable_data(0)
+        for at, (ops, span) in enumerate(zip(forms, own, strict=True)):
+            block = jax.device_put(piece[:, span], ops.device)
+            placed[at] = ops.update(Ops.put_slab, placed[at], first, block)
+        # Queued pieces would all be allocated at once.
+        jax.block_until_ready(placed)
+    return placed
 
 
 @partial(jax.jit, static_argnums=(2, 3))
-def _rows(matrix: Array, first: Array, count: int, extra_columns: int) -> Array:
+def _rows(matrix: Array, first: Array, count: int, sharding: jax.sharding.Sharding) -> Array:
     # A gather stays sharded, where a slice would first collect the whole table.
-    rows = matrix.at[first + jnp.arange(count)].get(mode="promise_in_bounds")
-    return jnp.pad(rows, ((0, 0), (0, extra_columns)))
-
-
-@partial(jax.jit, static_argnums=3, donate_argnums=0)
-def _write(placed: Array, piece: Array, first: Array, sharding: NamedSharding) -> Array:
-    written = lax.dynamic_update_slice_in_dim(placed, piece, first, 0)
-    return lax.with_sharding_constraint(written, sharding)
+    rows = matrix.at[first + jnp.arange(count)].get(mode="clip")
+    return lax.with_sharding_constraint(rows, sharding)
