@@ -9,8 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.model_selection import KFold, StratifiedKFold, train_test_split
 
+from examples.flights import load_flights
 from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
 from jaxtree._estimators import base
 from jaxtree._prune import held_out
@@ -153,6 +154,18 @@ def test_a_rare_class_that_is_nowhere_the_majority_keeps_a_useful_tree(pruning):
     model = DecisionTreeClassifier(pruning=pruning).fit(X[:7000], y[:7000])
     assert 1 < model.get_n_leaves() < 10
     assert roc_auc_score(y[7000:], model.predict_proba(X[7000:])[:, 1]) > 0.75
+
+
+@pytest.mark.slow
+def test_flights_over_two_hours_late_keep_a_useful_tree():
+    X, y = load_flights(minutes=120)
+    # Leave out those that never arrived, which count as late under any limit.
+    arrived = ~load_flights(minutes=np.inf)[1]
+    X, X_test, y, y_test = train_test_split(X[arrived], y[arrived], random_state=0)
+    assert y.mean() == pytest.approx(0.03, abs=0.003)
+    model = DecisionTreeClassifier(pruning="cv_1se", max_depth=12, min_samples_category=100)
+    assert model.fit(X, y).get_n_leaves() > 10
+    assert roc_auc_score(y_test, model.predict_proba(X_test)[:, 1]) > 0.7
 
 
 def test_a_class_with_fewer_rows_than_folds_is_no_obstacle():

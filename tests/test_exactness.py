@@ -166,6 +166,11 @@ def test_splits_are_the_best_in_a_table_long_enough_for_all_bins(task):
     check(task, (50_000, 3, 1), missing=0.1)
 
 
+@pytest.mark.parametrize(("n_rows", "n_columns"), [(30, 1500), (2100, 130), (4000, 1)])
+def test_splits_are_the_best_among_any_number_of_columns(n_rows, n_columns):
+    check(GINI, (n_rows, 2, 1), ("normal",) * n_columns)
+
+
 @tasks(GINI, SQUARED_ERROR)
 def test_splits_of_pure_noise_are_the_best(task):
     criterion, target = task
