@@ -1,6 +1,7 @@
 """The pytree under JAX's transformations, on random trees with every kind of split."""
 
 from dataclasses import replace
+from functools import partial
 
 import chex
 import jax
@@ -111,6 +112,15 @@ def test_a_row_blends_down_1500_levels_to_the_roots_shares(leaves_left):
     assert_allclose(shares, tree.value[0].repeat(4, axis=0), rtol=1e-5)
 
 
+@pytest.mark.parametrize("kind", ["binary", "c45"])
+def test_a_large_batch_of_odd_length_with_the_tree_as_argument_or_constant(kind):
+    """XLA compiles large arrays and constants in other ways than small arguments."""
+    tree, jax_tree, _ = case(kind)
+    rows = trees.random_rows(0, NUMERIC, 100_003, np.float32)
+    check_everything(jax.jit(everything)(jax_tree, rows), tree, rows)
+    check_everything(jax.jit(partial(everything, jax_tree))(rows), tree, rows)
+
+
 @pytest.mark.parametrize("shape", [(), (0,), (4, 50)])
 def test_any_leading_axes(shape):
     tree, jax_tree, rows = case("binary")
@@ -195,7 +205,6 @@ def test_prediction_lowers_for_cuda_without_a_call_to_the_host(kind):
         text = jax.export.export(jax.jit(everything), platforms=["cuda"])(jax_tree, X).mlir_module()
         assert "stablehlo.gather" in text
         assert "custom_call" not in text
-        assert "xla_cpu" not in text
 
 
 def test_refits_of_one_capacity_share_a_compilation():

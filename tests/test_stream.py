@@ -8,7 +8,6 @@ from numpy.testing import assert_array_equal
 
 from jaxtree._predict import batch, route, stream
 from jaxtree._predict.graph import graph
-from jaxtree._predict.walk import walk_lanes
 from tests import random_trees as trees
 
 SCHEMA = trees.schema_of(2, range(4), range(23))
@@ -48,16 +47,6 @@ def test_the_cpu_reads_a_row_major_table_in_place():
     flat, _, _ = stream._window(rows, stream.CPU_CHUNK_ROWS, stream.CPU_CHUNK_ROWS)
     assert np.shares_memory(flat, rows)
     assert jax.device_put(flat, jax.devices("cpu")[0]).unsafe_buffer_pointer() == flat.ctypes.data
-
-
-def test_the_cpu_walk_compiles_to_one_kernel():
-    """If XLA stopped honouring the request, the walk would still be right, but very slow."""
-    table = stream._table(TREE, 1, jax.devices("cpu")[0])
-    walk = jax.jit(walk_lanes, static_argnums=(3, 4))
-    text = walk.lower(table, np.zeros(400, np.int32), np.uint32(0), 100, (4, 1)).compile().as_text()
-    entry = text[text.index("\nENTRY") :]
-    assert "xla_cpu_small_call" in entry
-    assert " while(" not in entry
 
 
 def test_accelerators_take_bounded_chunks_of_one_shape(monkeypatch):

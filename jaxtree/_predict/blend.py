@@ -10,7 +10,7 @@ from jax import lax
 
 from jaxtree._predict.graph import node_slots, padded
 from jaxtree._predict.route import shares
-from jaxtree._predict.walk import Table, as_one_kernel, by_platform, descend, item, zero_for
+from jaxtree._predict.walk import FEW_ROWS, Table, by_platform, descend, item, zero_for
 from jaxtree._tree import BLEND, Tree
 from jaxtree._typing import Array
 
@@ -63,15 +63,16 @@ def blend(
     tables: Tables, cells: Annotated[Array, "rows features words"]
 ) -> Annotated[Array, "rows outputs classes"]:
     """The weighted sum of the values where each row's parts end."""
-    return by_platform(partial(as_one_kernel, _blend_in_turn), blend_together, tables, cells)
+    return by_platform(_blend_in_tiles, blend_together, tables, cells)
 
 
 def blend_together(tables: Tables, cells: Array) -> Array:
     return jax.vmap(partial(_blend_row, tables))(cells)
 
 
-def _blend_in_turn(tables: Tables, cells: Array) -> Array:
-    return lax.map(partial(_blend_row, tables), cells)
+def _blend_in_tiles(tables: Tables, cells: Array) -> Array:
+    # Rows in step all wait for the one with the most parts, so these tiles are small.
+    return lax.map(partial(_blend_row, tables), cells, batch_size=FEW_ROWS)
 
 
 def _blend_row(tables: Tables, row: Annotated[Array, "features words"]) -> Array:

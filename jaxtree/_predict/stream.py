@@ -9,11 +9,12 @@ import jax
 import numpy as np
 from jax.experimental.multihost_utils import process_allgather
 
+from jaxtree._kernels.cpu_kernels import OPTIONS
 from jaxtree._kernels.devices import Device, DeviceChoice, resolve_devices, thread_count
 from jaxtree._kernels.threads import share_out
 from jaxtree._predict.graph import capacity_for, graph, padded, records
 from jaxtree._predict.memo import per_tree
-from jaxtree._predict.walk import LANES, Table, over_shards, walk_lanes, walk_together
+from jaxtree._predict.walk import Table, over_shards, walk_tiles, walk_together
 from jaxtree._predict.words import split
 from jaxtree._tree import Tree
 from jaxtree._typing import Array, Host
@@ -37,7 +38,7 @@ WORD_BYTES = 4
 # Threads start as they are needed, and stay; each call limits its own share of them.
 _POOL = ThreadPoolExecutor(max_workers=1024, thread_name_prefix="jaxtree-predict")
 
-_walk_lanes = jax.jit(walk_lanes, static_argnums=(3, 4))
+_walk_tiles = jax.jit(walk_tiles, static_argnums=(3, 4), compiler_options=OPTIONS)
 
 
 @jax.jit
@@ -104,12 +105,12 @@ def _walk_in_place(tree: Tree, matrix: Array) -> Annotated[Host, "rows"]:
 
 
 def stream_on_cpu(tree: Tree, matrix: Host, by_node: Host, device: Device, threads: int) -> Host:
-    rows = max(min(CPU_CHUNK_ROWS, CPU_CHUNK_BYTES // matrix[0].nbytes), LANES)
+    rows = max(min(CPU_CHUNK_ROWS, CPU_CHUNK_BYTES // matrix[0].nbytes), 1)
     table = _table(tree, matrix.itemsize // WORD_BYTES, device)
 
     def walk_chunk(start: int) -> Array:
         flat, offset, strides = _window(matrix, start, rows)
-        return _walk_lanes(table, flat.view(np.int32), np.uint32(offset), rows, strides)
+        return _walk_tiles(table, flat.view(np.int32), np.uint32(offset), rows, strides)
 
     return _stream(tree, by_node, len(matrix), rows, [walk_chunk] * threads)
 

@@ -1,4 +1,4 @@
-"""The walk down a graph in JAX: one step, taken by all rows at once or by a few at a time."""
+"""The walk down a graph in JAX: one step, taken by all rows at once or by a tile at a time."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,7 +8,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.experimental.xla_metadata import set_xla_metadata
 
 from jaxtree._predict.graph import FEATURE, KEY, LEFT, MISSING
 from jaxtree._predict.words import exceeds, is_missing
@@ -17,8 +16,11 @@ from jaxtree._typing import Array
 # Steps between two looks at whether the rows have stopped. On a GPU each look waits for the host,
 # and on a CPU it is a branch that is hard to predict.
 STEPS_PER_TURN = 4
-# Rows that a CPU core walks side by side, so that their loads overlap; they fill one vector.
-LANES = 16
+# Rows that a CPU walks in step: enough to hide the dispatch of each operation, and few enough to
+# stay in cache. XLA's attribute for compiling a loop into one kernel is slower, and can abort.
+TILE_ROWS = 4100
+# So few rows gain nothing from tiles.
+FEW_ROWS = 128
 
 # Gives one row's word, by (feature, word).
 Reader = Callable[[Array, int], Array]
@@ -77,34 +79,28 @@ def walk_together(
     return jax.vmap(walk_row)(cells)
 
 
-def walk_lanes(
+def walk_tiles(
     table: Table, flat: Annotated[Array, "n"], offset: Array, rows: int, strides: tuple[int, int]
 ) -> Annotated[Array, "rows"]:
-    """Each row's last slot, `LANES` rows at a time: for the CPU.
+    """Each row's last slot, a tile at a time: for the CPU.
 
     A cell's words begin at `flat[offset + row * strides[0] + feature * strides[1]]`.
     """
+    n_tiles = -(-rows // TILE_ROWS)
+    size = -(-rows // n_tiles)
 
-    def walk_all(table: Table, flat: Array, offset: Array) -> Array:
-        def walk_row(first: Array) -> Array:
-            def read(feature: Array, word: int) -> Array:
-                return item(flat, first + word + feature * strides[1])
+    def walk_row(first: Array) -> Array:
+        def read(feature: Array, word: int) -> Array:
+            return item(flat, first + word + feature * strides[1])
 
-            return descend(table, read, np.uint32(0))
+        return descend(table, read, np.uint32(0))
 
-        firsts = offset + jnp.arange(rows, dtype=np.uint32) * strides[0]
-        return lax.map(walk_row, firsts, batch_size=LANES)
+    def walk_tile(tile: Array) -> Array:
+        # Places past the end walk the last row again.
+        row = jnp.minimum(tile * size + jnp.arange(size, dtype=np.uint32), rows - 1)
+        return jax.vmap(walk_row)(offset + row * strides[0])
 
-    return as_one_kernel(walk_all, table, flat, offset)
-
-
-def as_one_kernel(function: Callable[..., Array], *arguments: Any) -> Array:
-    """Have XLA compile a call, loops and all, into one CPU kernel.
-
-    XLA marks its own small loops in this way. It dispatches other loops operation by operation.
-    """
-    result = jax.jit(function)(*arguments)
-    return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
+    return lax.map(walk_tile, jnp.arange(n_tiles, dtype=np.uint32)).ravel()[:rows]
 
 
 def by_platform(
@@ -113,7 +109,7 @@ def by_platform(
     """Call either form on `(tables, cells)`; the CPU's only where it is a plain loop over rows."""
     rows = cells.shape[0]
     plain = jax.typeof(cells).sharding.mesh.empty and not jax.export.is_symbolic_dim(rows)
-    if not plain or rows < LANES or cells.size > np.iinfo(np.int32).max:
+    if not plain or rows <= FEW_ROWS or cells.size > np.iinfo(np.int32).max:
         return portable(tables, cells)
 
     @jax.custom_batching.custom_vmap
@@ -148,6 +144,6 @@ def walk(table: Table, cells: Annotated[Array, "rows features words"]) -> Annota
 
     def on_cpu(table: Table, cells: Array) -> Array:
         rows, features, words = cells.shape
-        return walk_lanes(table, cells.ravel(), np.uint32(0), rows, (features * words, words))
+        return walk_tiles(table, cells.ravel(), np.uint32(0), rows, (features * words, words))
 
     return by_platform(on_cpu, walk_together, table, cells)
