@@ -152,6 +152,16 @@ def test_a_value_within_the_tolerance_of_the_threshold_goes_left():
     assert list(model.predict([[1.0], [1 + 9e-7], [1 + 11e-7]])) == ["left", "left", "right"]
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("value", "printed"),
+    [(0.6, "0.600001"), (1.7, "1.700001"), (0, "1e-06"), (-3, "-2.999999"), (1e300, "1e+300")],
+)
+def test_a_threshold_with_its_tolerance_prints_short(value, printed):
+    model = C45Classifier().fit([[value]] * 5 + [[1e308]] * 5, ["left"] * 5 + ["right"] * 5)
+    assert f"x0 <= {printed}:" in model.to_text()
+
+
 @pytest.mark.parametrize("subtree_under", ["a", "z"])
 def test_of_equally_heavy_children_the_last_is_the_one_raised(subtree_under):
     X, y = _table("3 subtree p no \n 5 subtree p yes \n 4 subtree q no \n 12 leaf p yes")

@@ -13,6 +13,8 @@ from jaxtree._typing import Array, Host
 
 # Decimal places kept beyond the gap's first digit.
 FINER = 3
+# As many places beyond J48's tolerance.
+C45_PLACES = 6 + FINER
 # Powers of ten up to this one are exact in float64, so scaling by them rounds once.
 EXACT_POWER = 22
 
@@ -44,7 +46,13 @@ def c45_thresholds(team: Team, column: Host, low: Host, high: Host) -> Annotated
     limit = np.where(middle + C45_EPSILON < high, _within_epsilon(middle), middle)
     parts = team.gather(team.each(lambda worker: _largest_up_to(worker, column, limit)))
     value = np.maximum(np.max(parts, 0), low)
-    return np.where(np.isfinite(value), _within_epsilon(value), midway(low, high))
+    return np.where(np.isfinite(value), _plus_epsilon(value), midway(low, high))
+
+
+def _plus_epsilon(value: Host) -> Host:
+    """Rounded so that it prints short: 0.600001, not 0.6000009999999999."""
+    edge, scale = value + C45_EPSILON, 10.0**C45_PLACES
+    return np.where(abs(edge) * scale < 2**53, np.rint(edge * scale) / scale, edge) + 0.0
 
 
 def _within_epsilon(value: Host) -> Host:
