@@ -11,8 +11,9 @@ BIN = $(VENV)/bin
 demo: $(VENV)/demo.installed
 	$(BIN)/python examples/flights.py $(ARGS)
 
+# Neighbouring tests share kernels, and `worksteal` keeps them in one worker.
 test: $(VENV)/test.installed
-	$(BIN)/python -m pytest -n 2 $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
 
 lint: $(VENV)/lint.installed
 	$(BIN)/ruff check .

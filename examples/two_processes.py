@@ -11,7 +11,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtree import DecisionTreeClassifier
 
 PROCESSES = 2
-ROWS_EACH = 5000
+ROWS_EACH = 200
 
 
 def join(address, process):
