@@ -23,8 +23,6 @@ def midway(low: Annotated[Host, "cuts"], high: Annotated[Host, "cuts"]) -> Annot
     """A short number t with low <= t < high; infinity where only missing values lie above."""
     middle = low / 2 + high / 2
     places = FINER - np.floor(np.log10(high - low))
-    scale = 10.0 ** np.minimum(abs(places), EXACT_POWER)
-    rounded = np.where(places > 0, np.rint(middle * scale) / scale, np.rint(middle / scale) * scale)
     # Next to an infinity there is no middle.
     below_high = np.where(high == np.inf, 0, high - np.maximum(abs(high), 1))
     threshold = low
@@ -32,7 +30,7 @@ def midway(low: Annotated[Host, "cuts"], high: Annotated[Host, "cuts"]) -> Annot
         (np.nextafter(high, -np.inf), low == -np.inf),
         (below_high, low == -np.inf),
         (middle, True),
-        (rounded, (abs(places) <= EXACT_POWER) & (abs(middle) * 10.0**places < 2**53)),
+        (_rounded(middle, places), True),
     ):
         fits = sound & np.isfinite(better) & (low <= better) & (better < high)
         threshold = np.where(fits, better, threshold)
@@ -46,13 +44,16 @@ def c45_thresholds(team: Team, column: Host, low: Host, high: Host) -> Annotated
     limit = np.where(middle + C45_EPSILON < high, _within_epsilon(middle), middle)
     parts = team.gather(team.each(lambda worker: _largest_up_to(worker, column, limit)))
     value = np.maximum(np.max(parts, 0), low)
-    return np.where(np.isfinite(value), _plus_epsilon(value), midway(low, high))
+    edge = _rounded(value + C45_EPSILON, C45_PLACES) + 0.0
+    return np.where(np.isfinite(value), edge, midway(low, high))
 
 
-def _plus_epsilon(value: Host) -> Host:
-    """Rounded so that it prints short: 0.600001, not 0.6000009999999999."""
-    edge, scale = value + C45_EPSILON, 10.0**C45_PLACES
-    return np.where(abs(edge) * scale < 2**53, np.rint(edge * scale) / scale, edge) + 0.0
+def _rounded(value: Host, places: Host | int) -> Host:
+    """Short in print (0.600001, not 0.6000009999999999), where float64 can round it exactly."""
+    scale = 10.0 ** np.minimum(np.abs(places), EXACT_POWER)
+    short = np.where(places > 0, np.rint(value * scale) / scale, np.rint(value / scale) * scale)
+    exact = (np.abs(places) <= EXACT_POWER) & (abs(value) * 10.0**places < 2**53)
+    return np.where(exact, short, value)
 
 
 def _within_epsilon(value: Host) -> Host:
