@@ -14,7 +14,7 @@ from jaxtree._kernels.devices import Device, DeviceChoice, resolve_devices, thre
 from jaxtree._kernels.threads import share_out
 from jaxtree._predict.graph import capacity_for, graph, padded, records
 from jaxtree._predict.memo import per_tree
-from jaxtree._predict.walk import Table, over_shards, walk_tiles, walk_together
+from jaxtree._predict.walk import TILE_ROWS, Table, over_shards, walk_tiles, walk_together
 from jaxtree._predict.words import split
 from jaxtree._tree import Tree
 from jaxtree._typing import Array, Host
@@ -24,7 +24,7 @@ LEAST_SLOTS = 1 << 14
 GROWTH = 4
 # A millisecond of work hides the cost of a call. No power of two, or the columns of a
 # column-major chunk would share their cache sets.
-CPU_CHUNK_ROWS = 32_800
+CPU_CHUNK_ROWS = 8 * TILE_ROWS
 # Wide tables take fewer rows, since a chunk may have to be copied.
 CPU_CHUNK_BYTES = 1 << 23
 # Enough rows to fill a GPU many times over, in a small part of its memory.

@@ -86,6 +86,7 @@ def walk_tiles(
 
     A cell's words begin at `flat[offset + row * strides[0] + feature * strides[1]]`.
     """
+    # Equal tiles, since `lax.map`'s batches would compile a second walk for the remainder.
     n_tiles = -(-rows // TILE_ROWS)
     size = -(-rows // n_tiles)
 
