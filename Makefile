@@ -11,9 +11,8 @@ BIN = $(VENV)/bin
 demo: $(VENV)/demo.installed
 	$(BIN)/python examples/flights.py $(ARGS)
 
-# Neighbouring tests share kernels, and `worksteal` keeps them in one worker.
 test: $(VENV)/test.installed
-	$(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
+	$(BIN)/python -m pytest -n 2 $(ARGS)
 
 lint: $(VENV)/lint.installed
 	$(BIN)/ruff check .
