@@ -78,9 +78,8 @@ def find_splits(
     barren = np.flatnonzero(found.score.max(0) == -np.inf)
     if order is not None and len(barren):
         # Draw on, up to the first column that can split.
-        again = find_candidates(
-            team, problem, select(nodes._replace(kin=None), barren), select(query, barren), wanted
-        )[0]
+        redrawn = select((nodes._replace(kin=None), query, wanted), barren)
+        again = find_candidates(team, problem, *redrawn)[0]
         lots = np.where(again.score > -np.inf, order[:, barren], np.iinfo(np.uint64).max)
         again.score[lots > lots.min(0)] = -np.inf
         assign(found, barren, again)
