@@ -94,9 +94,11 @@ def test_rows_that_stop_at_a_multiway_split_have_a_rule_without_training_rows():
     ]
 
 
-def test_a_split_on_missingness_prints_as_is_missing():
-    model = stump([1.0, 2.0, np.nan, np.nan], y=[0, 0, 1, 1])
-    assert premises(model) == ["x is not missing", "x is missing"]
+@pytest.mark.parametrize("values", [[1.0, 2.0, np.nan], ["a", "b", None]])
+def test_a_split_on_missingness_prints_as_is_missing(values):
+    model = stump(values, y=[0, 0, 1])
+    assert set(premises(model)) == {"x is not missing", "x is missing"}
+    assert "x is not missing" in model.to_text() and "x is not missing" in model.to_dot()
     assert "inf" not in model.to_text() + model.to_dot()
 
 

@@ -88,6 +88,8 @@ class Subset:
         """`limit` is the number of characters after which the list of categories is cut."""
         codes, negated, others = self.codes, self.negated, ["missing"] * self.missing
         known = self.column.categories
+        if negated and not codes:
+            return f"{subject} is {'anything' if self.missing else 'not missing'}"
         if negated and 2 * len(codes) >= len(known):
             # Naming the categories that are left is no longer, and easier to read.
             codes, negated = frozenset(range(len(known))) - codes, False
