@@ -9,12 +9,14 @@ from jax.experimental.multihost_utils import process_allgather
 
 from jaxtree._data.dataset import Dataset
 from jaxtree._data.sources import sortable
-from jaxtree._kernels.accelerator import MIN_ITEMS, power_of_four
 from jaxtree._predict.stream import is_host_memory, to_host
 from jaxtree._typing import Array, Host
 
 # The size of one exchange between processes: fixed, so that it compiles once.
 EXCHANGED_WORDS = 1 << 16
+# A request for cells is padded to this times a power of four, so that few shapes are compiled.
+# Below it, a launch costs more than the work.
+LEAST_CELLS = 1 << 12
 
 
 def on_host(matrix: Annotated[Array, "rows features"]) -> Array:
@@ -54,8 +56,10 @@ class DeviceTable:
         return DeviceTable(self.matrix, self.rows[rows])
 
     def __getitem__(self, index: tuple[Annotated[Host, "cells"], Annotated[Host, "cells"]]) -> Host:
-        count = len(index[0])
-        at = np.zeros((2, power_of_four(count, MIN_ITEMS)), np.int32)
+        count, padded = len(index[0]), LEAST_CELLS
+        while padded < count:
+            padded *= 4
+        at = np.zeros((2, padded), np.int32)
         at[:, :count] = self.rows[index[0]], index[1]
         with jax.enable_x64(True):
             return jax.device_get(_cells(self.matrix, at))[:count]
