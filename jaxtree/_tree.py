@@ -41,7 +41,8 @@ class Tree:
     _schema: Schema
     # The labels of each output; None for regression.
     _classes: tuple[Host, ...] | None
-    # "gini", "entropy" (bits), "squared_error" or "poisson": what `impurity` measures.
+    # What `impurity` measures: "gini", "entropy" (bits), "squared_error", "poisson" or
+    # "absolute_error". Under the last, a node's mean below stands for its weighted median.
     _impurity_name: str
     # Categorical splits have one branch per category.
     _multiway: bool
@@ -73,6 +74,9 @@ class Tree:
     _raw: Annotated[Host, "nodes outputs classes"]
     # Rows by class, free of weights; for regression the last axis is empty.
     _counts: Annotated[Host, "nodes outputs classes"]
+    # Whether a training row of the split lacked its column's value; False at a leaf. None for a
+    # model of format version 1, which did not record it.
+    _saw_missing: Annotated[Host, "nodes"] | None
 
     @property
     def node_count(self) -> int:
@@ -205,6 +209,8 @@ def cut(tree: Tree, leaves: Annotated[Host, "nodes"]) -> Tree:
     fields = {name: getattr(tree, name)[order] for name in (*LEAF, *STATISTICS)}
     for name, blank in LEAF.items():
         fields[name][is_leaf[order]] = blank
+    if tree._saw_missing is not None:
+        fields["_saw_missing"] = tree._saw_missing[order] & ~is_leaf[order]
     return replace(
         tree,
         _parent=np.concatenate([[-1], number[tree._parent[order[1:]]]]),

@@ -52,6 +52,7 @@ def build(schema, nodes, *, multiway=False, c45=False, seed=0):
         value=raw / raw.sum(2, keepdims=True),
         _raw=raw,
         _counts=np.ones(raw.shape, np.intp),
+        _saw_missing=None,
     )
 
 

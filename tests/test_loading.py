@@ -90,7 +90,7 @@ def test_an_absent_file_is_not_called_damaged(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 2, "tree": "of another layout"}, "format version 2.*Upgrade jaxtree"),
+        ({"version": 3, "tree": "of another layout"}, "format version 3.*Upgrade jaxtree"),
         ({"estimator": "os.system"}, "'os.system' is absent or unknown"),
         ({"estimator": "DecisionTreeClassifier"}, "no tree of a DecisionTreeClassifier"),
         ({"tree": None}, "no tree"),
@@ -160,6 +160,16 @@ def assert_routes_rows(tree):
     assert (route.destinations(tree, rows)[1] < tree.node_count).all()
 
 
+def load_bytes(data, path):
+    path.write_bytes(data)
+    return load(path)
+
+
+def saved(model, path):
+    model.save(path)
+    return path.read_bytes()
+
+
 MANY = settings(max_examples=max(150, settings().max_examples))
 
 
@@ -175,8 +185,7 @@ def test_changed_bytes_are_refused_or_harmless(path, name, random, cut):
         del data[start : start + random.randint(1, 2000)]
     path.write_bytes(data)
     if (model := loads_or_refuses(path)) is not None:
-        model.save(path)
-        assert path.read_bytes() == FILES[name]
+        assert saved(model, path) == saved(load_bytes(FILES[name], path), path)
 
 
 @MANY

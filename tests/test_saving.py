@@ -76,11 +76,14 @@ def test_a_model_comes_back_whole(round_trip, name):
 
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("suffix", [".jaxtree", ".pickle"])
-def test_models_of_version_1_still_open(name, suffix):
+def test_models_of_version_1_still_open(name, suffix, round_trip):
     path = (saved_models.FOLDER / "version_1" / name).with_suffix(suffix)
     model = load(path) if suffix == ".jaxtree" else pickle.loads(path.read_bytes())
     assert repr(model) == repr(saved_models.estimators()[name])
-    assert saved_models.behaviour(model) == json.loads(path.with_suffix(".json").read_text())
+    assert vars(saved_models.estimators()[name]).keys() <= vars(model).keys()
+    for copied in (model, round_trip(model)):
+        assert saved_models.behaviour(copied) == json.loads(path.with_suffix(".json").read_text())
+        assert copied.tree_._saw_missing is None
 
 
 @pytest.mark.parametrize(

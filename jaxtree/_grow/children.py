@@ -29,6 +29,7 @@ class Forks(NamedTuple):
     threshold: Annotated[Host, "splits"]
     missing_branch: Annotated[Host, "splits"]
     unseen_branch: Annotated[Host, "splits"]
+    saw_missing: Annotated[Host, "splits"]
     # The fall in weight × impurity.
     gain: Annotated[Host, "splits"]
 
@@ -64,6 +65,8 @@ def split_nodes(
     missing = np.where(categorical, unseen, np.where(seen.any_missing, missing_part, heavier))
     is_missing = groupings.code == schema.n_categories[groupings.column]
     missing[groupings.node[is_missing]] = groupings.branch[is_missing]
+    saw_missing = seen.any_missing & ~categorical
+    saw_missing[groupings.node[is_missing]] = True
     cost = np.add.reduceat(summary.weight * summary.impurity, first)
     forks = Forks(
         nodes.number,
@@ -72,6 +75,7 @@ def split_nodes(
         _thresholds(team, splits, seen, categorical, c45),
         np.full_like(missing, BLEND) if c45 else missing,
         unseen,
+        saw_missing,
         gain=nodes.summary.weight * nodes.summary.impurity - cost,
     )
     return Brood(forks, select(groupings, ~is_missing), children)

@@ -51,7 +51,9 @@ class Record:
                 value[:, 0, 0] = 1 - value[:, 0, 1]
         feature, threshold = np.full(len(parent), UNDEFINED), np.full(len(parent), UNDEFINED, float)
         missing, unseen = np.full((2, len(parent)), STOP)
+        saw_missing = np.zeros(len(parent), bool)
         for forks in self.forks:
+            saw_missing[forks.node] = forks.saw_missing
             feature[forks.node], threshold[forks.node] = forks.feature, forks.threshold
             missing[forks.node], unseen[forks.node] = forks.missing_branch, forks.unseen_branch
         return Tree(
@@ -74,6 +76,7 @@ class Record:
             value=value,
             _raw=raw,
             _counts=np.moveaxis(summary.counts, -1, 0),
+            _saw_missing=saw_missing,
         )
 
 

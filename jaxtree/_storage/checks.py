@@ -8,7 +8,7 @@ from jaxtree._schema import Kind, Schema
 from jaxtree._tree import BLEND, LEAF, STATISTICS, STOP, Tree
 
 _CLASS_IMPURITIES = ("gini", "entropy")
-_VALUE_IMPURITIES = ("squared_error", "poisson")
+_VALUE_IMPURITIES = ("squared_error", "poisson", "absolute_error")
 
 
 def check_tree(tree: Tree) -> None:
@@ -47,6 +47,8 @@ def _check_shapes(tree: Tree) -> None:
     shapes["value"] = shapes["_raw"] = shapes["_counts"] = (nodes, outputs, width)
     for name in ("_category_node", "_category_code", "_category_branch"):
         shapes[name] = (tree._category_node.size,)
+    if tree._saw_missing is not None:
+        shapes["_saw_missing"] = (nodes,)
     if tree._classes is None:
         shapes["_counts"] = (nodes, outputs, 0)
     else:
@@ -73,6 +75,8 @@ def _check_numbering(tree: Tree) -> None:
 def _check_splits(tree: Tree) -> None:
     for name, blank in LEAF.items():
         require(getattr(tree, name)[tree._n_children == 0] == blank, "a leaf has a split")
+    if tree._saw_missing is not None:
+        require(~tree._saw_missing[tree._n_children == 0], "a leaf has a split")
     splits = np.flatnonzero(tree._n_children)
     feature, branches = tree.feature[splits], tree._n_children[splits]
     require((feature >= 0) & (feature < tree.n_features), "a split's column is out of range")

@@ -17,7 +17,7 @@ from jaxtree._tree import Tree
 from jaxtree._typing import Host
 
 FORMAT = "jaxtree"
-VERSION = 1
+VERSION = 2
 
 # Name in the format: the field of `Tree`, and its type.
 _TREE_ARRAYS = {
@@ -36,6 +36,8 @@ _TREE_ARRAYS = {
     "raw_value": ("_raw", "<f8"),
     "class_rows": ("_counts", "<i8"),
 }
+# Version 1 lacks these, and a model that came from it is saved without them.
+_OPTIONAL_TREE_ARRAYS = {"saw_missing": ("_saw_missing", "|b1")}
 # Name in the format: the field of `PruningPath`, and its type.
 _PATH_ARRAYS = {
     "alpha": ("ccp_alphas", "<f8"),
@@ -112,6 +114,11 @@ def _tree_state(tree: Tree, pickling: bool) -> dict[str, Any]:
         }
         for column in tree._schema.columns
     ]
+    recorded = {
+        name: (field, dtype)
+        for name, (field, dtype) in _OPTIONAL_TREE_ARRAYS.items()
+        if getattr(tree, field) is not None
+    }
     return {
         "columns": columns,
         "named": bool(tree._schema.named),
@@ -119,7 +126,7 @@ def _tree_state(tree: Tree, pickling: bool) -> dict[str, Any]:
         "impurity_name": tree._impurity_name,
         "multiway": bool(tree._multiway),
         "c45": bool(tree._c45),
-        **_write_arrays(tree, _TREE_ARRAYS),
+        **_write_arrays(tree, _TREE_ARRAYS | recorded),
     }
 
 
@@ -128,13 +135,16 @@ def _read_tree(state: dict[str, Any]) -> Tree:
         Column(item["name"], item["kind"], _read_tuple(item["categories"]), item["time_zone"])
         for item in state["columns"]
     )
+    recorded = {name: item for name, item in _OPTIONAL_TREE_ARRAYS.items() if name in state}
+    arrays: dict[str, Any] = {field: None for field, _ in _OPTIONAL_TREE_ARRAYS.values()}
+    arrays |= _read_arrays(state, _TREE_ARRAYS | recorded)
     tree = Tree(
         Schema(columns, bool(state["named"])),
         None if state["classes"] is None else _read_tuple(state["classes"]),
         state["impurity_name"],
         bool(state["multiway"]),
         bool(state["c45"]),
-        **_read_arrays(state, _TREE_ARRAYS),
+        **arrays,
     )
     check_tree(tree)
     return tree

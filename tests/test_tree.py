@@ -1,0 +1,37 @@
+"""What the fitted tree records."""
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+from jaxtree._data.table import encode_table
+from tests.export_tables import ESTIMATORS, mixed_table
+from tests.random_trees import parts_of
+
+
+def splits_that_rows_reach_without_a_value(model, X):
+    tree = model.tree_
+    found = np.zeros(tree.node_count, bool)
+    for row in encode_table(X, tree._schema):
+        for node in parts_of(tree, row):
+            while (node := tree._parent[node]) >= 0:
+                found[node] |= np.isnan(row[tree.feature[node]])
+    return found
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        *((name, {}) for name in ESTIMATORS),
+        ("cart", {"ccp_alpha": 0.008}),
+        ("cart", {"max_leaf_nodes": 20}),
+    ],
+)
+def test_a_split_records_whether_it_saw_missing_values(name, settings):
+    X = mixed_table(200, seed=0, missing=0.04)
+    noise = np.random.default_rng(0).random(len(X)) < 0.3
+    y = ((X["age"] > 18).to_numpy(int) + X["carrier"].isin(["AA", "UA"]).to_numpy(int) + noise) % 3
+    model = clone(ESTIMATORS[name]).set_params(**settings).fit(X, y)
+    expected = splits_that_rows_reach_without_a_value(model, X)
+    assert 0 < expected.sum() < model.tree_.node_count - model.get_n_leaves()
+    assert model.tree_._saw_missing.tolist() == expected.tolist()
