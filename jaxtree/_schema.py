@@ -1,19 +1,19 @@
 """What a model knows about its columns.
 
 Every table becomes one float matrix: NaN is missing, a category is its index in
-`Column.categories` (`UNSEEN` if absent), a boolean is 0 or 1, and dates, times and durations are
-microseconds (since 1970, in UTC for a column with a time zone).
+`Column.categories` (`UNSEEN` if absent), a level is its index in `Column.levels`, a boolean is 0
+or 1, and dates, times and durations are microseconds (since 1970, in UTC for a column with a time
+zone).
 """
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Literal
 
 import numpy as np
+from jaxtyping import Bool, Int64
 
-from jaxtree._typing import Host
-
-Kind = Literal["number", "boolean", "date", "datetime", "duration", "category"]
+Kind = Literal["number", "boolean", "date", "datetime", "duration", "category", "ordered"]
 
 UNSEEN = -1
 
@@ -25,6 +25,10 @@ class Column:
     # The training values as Python objects, sorted, so that codes do not depend on the source.
     categories: tuple[object, ...] = ()
     time_zone: str | None = None
+    # Of an "ordered" column: all that its type declares, lowest first, with or without a training
+    # row. It is split like a number, so `x <= t` means "at most `levels[floor(t)]`". A value that
+    # has no place in the order is missing.
+    levels: tuple[object, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +38,15 @@ class Schema:
     named: bool = False
 
     @cached_property
-    def categorical(self) -> Annotated[Host, "features"]:
+    def categorical(self) -> Bool[np.ndarray, "features"]:
         return np.array([column.kind == "category" for column in self.columns], bool)
 
     @cached_property
-    def n_categories(self) -> Annotated[Host, "features"]:
+    def n_categories(self) -> Int64[np.ndarray, "features"]:
         return np.array([len(column.categories) for column in self.columns], np.int64)
+
+    @cached_property
+    def coded(self) -> list[int]:
+        """The columns whose values are looked up: among their categories, or their levels."""
+        kinds = ("category", "ordered")
+        return [feature for feature, column in enumerate(self.columns) if column.kind in kinds]

@@ -9,7 +9,6 @@ import jax
 import numpy as np
 from jax.experimental.multihost_utils import process_allgather
 
-from jaxtree._kernels.cpu_kernels import OPTIONS
 from jaxtree._kernels.devices import Device, DeviceChoice, resolve_devices, thread_count
 from jaxtree._kernels.threads import share_out
 from jaxtree._predict.graph import capacity_for, graph, padded, records
@@ -38,7 +37,7 @@ WORD_BYTES = 4
 # Threads start as they are needed, and stay; each call limits its own share of them.
 _POOL = ThreadPoolExecutor(max_workers=1024, thread_name_prefix="jaxtree-predict")
 
-_walk_tiles = jax.jit(walk_tiles, static_argnums=(3, 4), compiler_options=OPTIONS)
+_walk_tiles = jax.jit(walk_tiles, static_argnums=(3, 4))
 
 
 @jax.jit
