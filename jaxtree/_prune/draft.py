@@ -11,7 +11,7 @@ from jaxtree._typing import Host
 
 # A leaf without rows, which stands for every branch that a split does not have yet.
 EMPTY = -1
-SPLIT_FIELDS = ("feature", "threshold", "first", "fan")
+SPLIT_FIELDS = ("feature", "threshold", "first", "fan", "saw_missing")
 FIELDS = (
     *SPLIT_FIELDS,
     *("code", "weights", "complete_weights", "counts", "charge", "complete_charge"),
@@ -35,6 +35,7 @@ class Draft:
 
         self.feature = tree.feature[order].astype(np.intp)
         self.threshold = tree.threshold[order]
+        self.saw_missing = np.zeros(tree.node_count, bool)
         # A node's children are `fan` nodes from `first` on.
         self.fan = tree._n_children[order]
         self.first = 1 + self.fan.cumsum() - self.fan
@@ -101,6 +102,7 @@ class Draft:
             value=value[:, None],
             _raw=weights[:, None],
             _counts=self.counts[order, None],
+            _saw_missing=self.saw_missing[order],
         )
         return cut(tree, fan < 2)
 

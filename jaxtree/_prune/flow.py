@@ -104,6 +104,7 @@ class Flow:
             step.child = draft.rebuild(batch.nodes, step.first, step.child, step.code)
         size = count + len(batch.nodes)
         counts = self._by_class(step.route, batch.row, None, size)
+        draft.saw_missing[batch.nodes] = counts[count:].any(-1)
         counts = counts[:count] + (step.share > 0)[:, None] * counts[count + step.parent]
         complete = step.weights
         # A subtree never loses a complete row, so their number tells whether they changed.
