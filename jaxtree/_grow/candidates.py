@@ -1,69 +1,70 @@
-"""What a search asks of each node, and the best split that it finds in each column."""
+"""The splits that a node's columns offer: numeric and categorical ones in one list."""
 
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Bool, Float64, Int
 
-from jaxtree._grow.criteria import Criterion
-from jaxtree._grow.cuts import Limits
-from jaxtree._grow.numerics import information
-from jaxtree._grow.statistics import Frame
+from jaxtree._grow.backend import Groupings
+from jaxtree._grow.criteria.numerics import information
+from jaxtree._grow.records import select
+from jaxtree._ragged import owners, ranges
 from jaxtree._typing import Host
 
-
-class Query(NamedTuple):
-    """Nodes to search, on the last axis."""
-
-    start: Annotated[Host, "nodes"]
-    size: Annotated[Host, "nodes"]
-    total: Annotated[Host, "stats nodes"]
-    frame: Frame
-    limits: Limits
-    tie_scale: Annotated[Host, "nodes"]
+NO_GROUPINGS = Groupings(*[np.zeros(0, np.int64)] * 3)
 
 
 class Candidates(NamedTuple):
-    """A column that cannot win may show less than its best score."""
+    """At most one allowed split for each (node, column) pair, in any order."""
 
-    score: Annotated[Host, "columns nodes"]
-    # The key of the largest value that goes left.
-    key: Annotated[Host, "columns nodes"]
-    missing_left: Annotated[Host, "columns nodes"]
-    # For gain ratio: the entropy of the branch weights, times weight.
-    split_entropy: Annotated[Host, "columns nodes"] | None
-    # For C4.5: how many cuts were admissible.
-    n_cuts: Annotated[Host, "columns nodes"] | None
-
-
-class Groupings(NamedTuple):
-    """The branch of each category in the categorical candidates, sorted by node, column, code."""
-
-    node: Annotated[Host, "listed"]
-    column: Annotated[Host, "listed"]
-    # Missing has the code after the column's last.
-    code: Annotated[Host, "listed"]
-    branch: Annotated[Host, "listed"]
+    node: Int[Host, "candidates"]
+    column: Int[Host, "candidates"]
+    score: Float64[Host, "candidates"]
+    # Numbers up to this one go left; NaN for categories.
+    low: Float64[Host, "candidates"]
+    missing_left: Bool[Host, "candidates"]
+    # Where the candidate's categories lie among the listed ones.
+    first_listed: Int[Host, "candidates"]
+    n_listed: Int[Host, "candidates"]
+    # Where columns compete by ratio: the entropy of the branch weights, times weight, and how
+    # many cuts were allowed.
+    split_entropy: Float64[Host, "candidates"] | None = None
+    n_cuts: Int[Host, "candidates"] | None = None
 
 
-NO_GROUPINGS = Groupings(*[np.zeros(0, np.int64)] * 4)
+class Listed(NamedTuple):
+    """The categories of the categorical candidates, and their branches."""
+
+    code: Int[Host, "listed"]
+    branch: Int[Host, "listed"]
 
 
-def no_candidates(criterion: Criterion, columns: int, nodes: int) -> Candidates:
-    shape = (columns, nodes)
-    ratio = [np.zeros(shape) if criterion.by_ratio else None for _ in range(2)]
-    return Candidates(
-        np.full(shape, -np.inf), np.zeros(shape, np.int64), np.zeros(shape, bool), *ratio
-    )
+def groupings_of(chosen: Candidates, listed: Listed | None) -> Groupings:
+    if listed is None:
+        return NO_GROUPINGS
+    own = select(listed, ranges(chosen.first_listed, chosen.n_listed))
+    return Groupings(owners(chosen.n_listed), *own)
 
 
-def split_entropy(total: Host, *branches: Host) -> Host:
+def split_entropy(total: Int[Host, "n"], *branches: Int[Host, "n"]) -> Float64[Host, "n"]:
     """Of integer branch weights; whatever they leave of the total is one more branch."""
     parts = np.stack([*branches, total - sum(branches)])
     return information(parts.astype(np.float64), (total - parts).astype(np.float64)).sum(0)
 
 
-def for_columns(limits: Limits, directions: Host | None, columns: Host) -> Limits:
-    """The limits with each column's direction; `columns` broadcasts against the nodes."""
-    if directions is None or limits.lower is None:
-        return limits
-    return limits._replace(direction=directions[columns] + np.zeros(len(limits.lower), np.int8))
+def highest_by_node(
+    node: Int[Host, "candidates"], values: Float64[Host, "candidates"], n_nodes: int
+) -> Float64[Host, "nodes"]:
+    highest = np.full(n_nodes, -np.inf)
+    np.maximum.at(highest, node, values)
+    return highest
+
+
+def least_of_each_node(
+    node: Int[Host, "candidates"], key: Int[Host, "candidates"], n_nodes: int
+) -> Int[Host, "some"]:
+    """For each node that has any, in order, the candidate whose key is least."""
+    least = np.full(n_nodes, np.iinfo(key.dtype).max, key.dtype)
+    np.minimum.at(least, node, key)
+    chosen = (key == least[node]).nonzero()[0]
+    return chosen[node[chosen].argsort(kind="stable")]

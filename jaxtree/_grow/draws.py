@@ -1,27 +1,35 @@
-"""Drawing the columns for `max_features`, by hashes that no order of work can change."""
-
-from typing import Annotated
+"""Random draws, by hashes of a node's path that no order of work and no device can change."""
 
 import numpy as np
+from jaxtyping import Float64, Int, UInt64
 
 from jaxtree._typing import Host
 
 
-def mix(state: Host, salt: Host) -> Host:
+def mix(state: UInt64[Host, "..."], salt: Int[Host, "..."]) -> UInt64[Host, "..."]:
     """SplitMix64's step and output function."""
     bits = state + (salt.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return bits ^ bits >> np.uint64(31)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
 
 
-def column_order(
-    path: Annotated[Host, "nodes"], n_columns: int
-) -> Annotated[Host, "columns nodes"]:
-    """Each column's lot at each node; the lowest are drawn first."""
+def lots(path: UInt64[Host, "..."], column: Int[Host, "..."]) -> UInt64[Host, "..."]:
+    """A column's lot at a node; the lowest are drawn first."""
     # The complement keeps these hashes apart from those of the node's children.
-    return mix(~path, np.arange(n_columns)[:, None])
+    return mix(~path, column)
 
 
-def first_drawn(order: Annotated[Host, "columns nodes"], count: int) -> Host:
-    return order <= np.partition(order, count - 1, axis=0)[count - 1]
+def drawn_columns(
+    path: UInt64[Host, "nodes"], n_columns: int, count: int
+) -> Int[Host, "nodes drawn"]:
+    """Each node's first so many columns, ascending."""
+    lot = lots(path[:, None], np.arange(n_columns))
+    last = np.partition(lot, count - 1, axis=1)[:, count - 1 : count]
+    # The hash is one to one, so no two lots are equal.
+    return (np.flatnonzero(lot <= last) % n_columns).reshape(-1, count)
+
+
+def uniform(lot: UInt64[Host, "..."], salt: Int[Host, "..."]) -> Float64[Host, "..."]:
+    """A number from 0 up to 1, independent of the lot's size."""
+    return (mix(lot, salt) >> np.uint64(11)) * 2.0**-53

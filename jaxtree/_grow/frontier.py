@@ -1,7 +1,7 @@
-"""The nodes that wait to be split, in steps of bounded memory.
+"""The nodes that wait to be split, of all roots, in steps of bounded memory.
 
 A step is a whole level where that fits. Otherwise the steps are taken depth-first, so that few
-parents' histograms are alive at once. Small nodes wait until no large one is left, and then go
+parents' carries are alive at once. Small nodes wait until no large one is left, and then go
 together.
 """
 
@@ -9,28 +9,22 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Bool
 
-from jaxtree._grow.histograms import Histograms
-from jaxtree._grow.nodes import Nodes, join, select
-from jaxtree._grow.tiles import pack_runs
+from jaxtree._grow.backend import NO_SLOT, Budget, Carry
+from jaxtree._grow.nodes import Nodes
+from jaxtree._grow.records import join, select
+from jaxtree._ragged import pack_runs
+from jaxtree._typing import Host
 
 
 class Step(NamedTuple):
+    """Nodes that are all small, or have `siblings`: large ones, or a mix where the budget says so."""
+
     nodes: Nodes
-    # Per worker, for large nodes.
-    parents: list[Histograms] | None
+    parents: Carry | None
     # Entries from here on are free.
     top: int
-
-
-class Budget(NamedTuple):
-    # Nodes with more entries than this go through histograms.
-    small: int
-    # Large nodes in a step.
-    histograms: int
-    # Small nodes in a step, and their entries.
-    nodes: int
-    entries: int
 
 
 @dataclass
@@ -39,28 +33,50 @@ class Frontier:
     steps: list[Step] = field(default_factory=list)
     waiting: list[Step] = field(default_factory=list)
 
-    def push(self, nodes: Nodes, parents: list[Histograms] | None, top: int) -> None:
-        if nodes.kin is None:
-            self._push_small(nodes, top)
+    def push(self, nodes: Nodes, parents: Carry | None, top: int) -> None:
+        if nodes.siblings is None:
+            self._push_small(nodes, parents, top)
             return
         is_large = nodes.size > self.budget.small
-        self.waiting.append(Step(select(nodes._replace(kin=None), ~is_large), None, top))
+        if self.budget.mixed:
+            self._push_mixed(nodes, is_large, parents, top)
+            return
+        if not is_large.all():
+            small = select(nodes._replace(siblings=None), ~is_large)
+            small.parent_slot[:] = NO_SLOT
+            self.waiting.append(Step(small, None, top))
         large = np.flatnonzero(is_large)
         if len(large):
-            groups = np.array_split(large, -(-len(large) // self.budget.histograms))
+            groups = np.array_split(large, -(-len(large) // self.budget.large_nodes))
             self.steps += [Step(select(nodes, group), parents, top) for group in reversed(groups)]
 
     def pop(self) -> Step | None:
         if not self.steps and self.waiting:
-            self._push_small(join([step.nodes for step in self.waiting]), self.waiting[0].top)
+            self._push_small(join([step.nodes for step in self.waiting]), None, self.waiting[0].top)
             self.waiting.clear()
         return self.steps.pop() if self.steps else None
 
-    def _push_small(self, nodes: Nodes, top: int) -> None:
+    def _push_mixed(
+        self, nodes: Nodes, is_large: Bool[Host, "nodes"], parents: Carry | None, top: int
+    ) -> None:
+        budget, groups, first = self.budget, [], 0
+        used = np.cumsum([is_large, ~is_large, nodes.size * ~is_large], axis=1)
+        room = np.array([budget.large_nodes, budget.small_nodes, budget.small_entries])
+        while first < len(is_large):
+            limit = room + (used[:, first - 1] if first else 0)
+            stop = min(
+                row.searchsorted(most, "right") for row, most in zip(used, limit, strict=True)
+            )
+            groups.append(slice(first, max(stop, first + 1)))
+            first = groups[-1].stop
+        self.steps += [Step(select(nodes, group), parents, top) for group in reversed(groups)]
+
+    def _push_small(self, nodes: Nodes, parents: Carry | None, top: int) -> None:
+        budget = self.budget
         size = nodes.size if nodes.shared is None else nodes.size + nodes.shared.size
-        cost = np.maximum(size, self.budget.entries // self.budget.nodes)
-        groups = pack_runs(cost, self.budget.entries)
-        if len(groups) == 1:
-            self.steps.append(Step(nodes, None, top))
-        else:
-            self.steps += [Step(select(nodes, group), None, top) for group in reversed(groups)]
+        if 0 < len(size) <= budget.small_nodes and size.sum() <= budget.small_entries:
+            self.steps.append(Step(nodes, parents, top))
+            return
+        cost = np.maximum(size, budget.small_entries // budget.small_nodes)
+        for group in reversed(pack_runs(cost, budget.small_entries)):
+            self.steps.append(Step(select(nodes, group), parents, top))

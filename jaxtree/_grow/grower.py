@@ -1,101 +1,202 @@
 """The level loop."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
+from jaxtyping import Bool, Int
 
 from jaxtree._data.dataset import Dataset
-from jaxtree._grow.admission import Gate, gainful, splittable
-from jaxtree._grow.best_first import Contest
-from jaxtree._grow.blend import copy_out
-from jaxtree._grow.children import Brood, renumbered, select_forks, split_nodes
-from jaxtree._grow.choice import NO_COLUMN
+from jaxtree._grow.backend import NO_SLOT, BinnedTable, Budget, Siblings
+from jaxtree._grow.best_first import LeafBudget, unsplit_nodes
+from jaxtree._grow.builder import NO_PARENT, TreeBuilder, proposal
+from jaxtree._grow.c45 import C45Policy
+from jaxtree._grow.children import SplitBatch, gains, select_splits, split_nodes
+from jaxtree._grow.criteria.scales import coarse_scale
+from jaxtree._grow.draws import mix
 from jaxtree._grow.frontier import Frontier, Step
-from jaxtree._grow.nodes import Nodes, join, select
+from jaxtree._grow.nodes import Nodes
 from jaxtree._grow.options import Options
-from jaxtree._grow.problem import Problem
+from jaxtree._grow.placement import open_table
+from jaxtree._grow.policy import GainRatioPolicy, Policy
+from jaxtree._grow.problem import Problem, Root
 from jaxtree._grow.progress import Progress
-from jaxtree._grow.record import Record, proposal
-from jaxtree._grow.root import begin
-from jaxtree._grow.search import find_splits, make_query
-from jaxtree._grow.team import Team, assemble
+from jaxtree._grow.records import select
+from jaxtree._grow.search import find_splits
+from jaxtree._grow.summaries import measure
 from jaxtree._kernels.devices import DeviceChoice
+from jaxtree._ragged import starts
 from jaxtree._tree import Tree, cut
+from jaxtree._typing import Host
+
+POLICIES: dict[str, type[Policy]] = {"gain_ratio": GainRatioPolicy, "c45": C45Policy}
+# Statistics in the category tallies of one step of small nodes: 256 MiB at most.
+STEP_TALLIES = 1 << 25
+
+
+class SplitFilter(Protocol):
+    """Decides on splits as they are proposed; see `builder.proposal` for the form of `step`."""
+
+    def admit(
+        self, step: Tree, nodes: Int[Host, "splits"], first_child: int
+    ) -> Bool[Host, "splits"]: ...
 
 
 def grow(
     data: Dataset,
     options: Options,
     *,
+    backend: str = "auto",
     device: DeviceChoice = None,
     n_jobs: int | None = None,
     verbose: bool = False,
-    gate: Gate | None = None,
+    gate: SplitFilter | None = None,
 ) -> Tree:
     """Grow the exact tree. `gate` can refuse splits as they come."""
-    with assemble(data, device, n_jobs) as team:
-        problem, root, budget = begin(team, data, options)
-        contest = None if options.max_leaf_nodes is None else Contest(options.max_leaf_nodes)
-        growth = Growth(team, problem, Record(problem), root.summary.weight[0], gate, contest)
-        root = growth.record.add_nodes(root, np.full(1, -1))
-        frontier = Frontier(budget)
-        frontier.push(growth.still_growing(root), None, problem.n_rows)
-        with Progress(verbose, problem.n_rows, options.max_depth) as progress:
+    rules = policy_for(options).cut_rules(options)
+    with open_table(data, options, rules, [Root()], backend, device, n_jobs, verbose) as table:
+        return TreeGrower(table, table.problem, [Root()], gate).grow(verbose).trees()[0]
+
+
+def grow_together(
+    data: Dataset,
+    options: Options,
+    row_sets: Sequence[Int[Host, "_"] | None],
+    *,
+    backend: str = "auto",
+    device: DeviceChoice = None,
+    n_jobs: int | None = None,
+    verbose: bool = False,
+) -> list[Tree]:
+    """Bin once, and grow a tree on each set of rows. None is all; a row listed twice weighs double."""
+    roots = [_root_of(data, rows) for rows in row_sets]
+    rules = policy_for(options).cut_rules(options)
+    with open_table(data, options, rules, roots, backend, device, n_jobs, verbose) as table:
+        return TreeGrower(table, table.problem, roots).grow(verbose).trees()
+
+
+def policy_for(options: Options) -> type[Policy]:
+    return POLICIES.get(options.criterion, Policy)
+
+
+class TreeGrower:
+    """Grows all its roots as one frontier."""
+
+    def __init__(
+        self,
+        table: BinnedTable,
+        problem: Problem,
+        roots: Sequence[Root],
+        gate: SplitFilter | None = None,
+    ) -> None:
+        self.problem, self.backend, self.gate = problem, table.start(problem, roots), gate
+        nodes, max_leaves = self._root_nodes(roots), problem.options.max_leaf_nodes
+        self.policy = policy_for(problem.options)(problem, nodes.size, nodes.summary.weight)
+        self.leaf_budget = None if max_leaves is None else LeafBudget(max_leaves, len(roots))
+        self.builder = TreeBuilder(self.backend, self.policy)
+        self.roots = self.builder.add_nodes(nodes, np.full(len(roots), NO_PARENT))
+
+    def grow(self, verbose: bool = False) -> "TreeGrower":
+        frontier = Frontier(self._budget())
+        frontier.push(self._still_growing(self.roots), None, int(self.roots.size.sum()))
+        with Progress(verbose, self.roots, self.problem.options.max_depth) as progress:
             while step := frontier.pop():
-                progress.advance(step.nodes, growth.take(step, frontier))
-        return growth.finish()
-
-
-@dataclass
-class Growth:
-    team: Team
-    problem: Problem
-    record: Record
-    root_weight: float
-    gate: Gate | None
-    contest: Contest | None
+                progress.advance(step.nodes, self.take(step, frontier))
+        return self
 
     def take(self, step: Step, frontier: Frontier) -> Nodes | None:
         """Split one step's nodes, and push and return the children that grow on."""
-        team, problem = self.team, self.problem
+        backend, policy = self.backend, self.policy
         # The cutoff may have risen while they waited.
-        nodes = step.nodes if self.contest is None else self.still_growing(step.nodes)
+        nodes = step.nodes if self.leaf_budget is None else self._still_growing(step.nodes)
         if not len(nodes.size):
             return None
-        nodes, top = copy_out(team, problem, nodes, step.top)
-        query = make_query(problem, nodes, self.root_weight)
-        splits, groupings, histograms = find_splits(team, problem, nodes, query, step.parents)
-
-        found = splits.column != NO_COLUMN
-        if not found.any():
+        nodes, top = policy.gather(backend, nodes, step.top)
+        splits, groupings, carry = find_splits(backend, policy, nodes, step.parents)
+        if not len(splits.node):
             return None
-        nodes, splits = select((nodes, splits), found)
-        slot, groupings = np.flatnonzero(found), renumbered(groupings, found)
-        brood = self._admit(nodes, split_nodes(team, problem, nodes, slot, splits, groupings))
-        children = self.still_growing(self.record.add_brood(brood))
-        frontier.push(children, histograms, top)
+        parents = nodes if len(splits.node) == len(nodes.size) else select(nodes, splits.node)
+        batch = self._admit(parents, split_nodes(backend, policy, parents, splits, groupings))
+        children = self._still_growing(self.builder.add_splits(batch))
+        frontier.push(children, carry, top)
         return children
 
-    def still_growing(self, nodes: Nodes) -> Nodes:
-        growing = splittable(self.problem.options, nodes, self.root_weight)
-        if self.contest is not None and nodes.priority is not None:
-            growing &= nodes.priority >= self.contest.cutoff
+    def trees(self) -> list[Tree]:
+        """Each root's tree, numbered depth-first."""
+        max_leaves = self.problem.options.max_leaf_nodes
+        return [
+            cut(tree, tree._is_leaf if max_leaves is None else unsplit_nodes(tree, max_leaves))
+            for tree in self.builder.trees()
+        ]
+
+    def _root_nodes(self, roots: Sequence[Root]) -> Nodes:
+        problem, options, size = self.problem, self.problem.options, self.problem.sizes(roots)
+        start, zero = starts(size), np.zeros(len(roots), np.int64)
+        scale = coarse_scale(problem.criterion, len(roots))
+        stats = self.backend.node_stats(start, size, scale)
+        own = measure(self.backend, problem, start, size, scale, stats)
+        may_be_large = size.max() > self.backend.budget.small
+        draws = options.max_features is not None or options.splitter == "random"
+        return Nodes(
+            start=start,
+            size=size,
+            scale=own.scale,
+            total=own.total,
+            summary=own.summary,
+            root=np.arange(len(roots)),
+            number=zero,
+            depth=zero,
+            parent_slot=zero + NO_SLOT,
+            siblings=Siblings(zero > 0, zero, zero) if may_be_large else None,
+            path=mix(zero.astype(np.uint64), zero + options.seed) if draws else None,
+            priority=None if options.max_leaf_nodes is None else zero + np.inf,
+            bounds=None if options.monotonic is None else zero + np.array([[-np.inf], [np.inf]]),
+        )
+
+    def _budget(self) -> Budget:
+        budget = self.backend.budget
+        per_entry = int(self.problem.data.schema.categorical.sum()) * self.problem.layout.width
+        if not per_entry:
+            return budget
+        entries = min(budget.small_entries, max(STEP_TALLIES // per_entry, 1))
+        return budget._replace(small_entries=entries)
+
+    def _still_growing(self, nodes: Nodes) -> Nodes:
+        growing, max_depth = self.policy.splittable(nodes), self.problem.options.max_depth
+        if max_depth is not None:
+            growing &= nodes.depth < max_depth
+        if self.leaf_budget is not None:
+            growing &= nodes.priority >= self.leaf_budget.cutoff[nodes.root]
         return select(nodes, growing)
 
-    def finish(self) -> Tree:
-        tree = self.record.tree()
-        if self.contest is None or not self.record.forks:
-            return cut(tree, np.zeros(tree.node_count, bool))
-        return cut(tree, self.contest.losers(tree, join(self.record.forks)))
-
-    def _admit(self, nodes: Nodes, brood: Brood) -> Brood:
-        kept = gainful(self.problem.options, nodes, brood.forks, self.root_weight)
+    def _admit(self, parents: Nodes, batch: SplitBatch) -> SplitBatch:
+        """The splits that gain enough, and that the gate lets pass."""
+        options, n_children = self.problem.options, batch.splits.n_children
+        asks_gain = options.min_impurity_decrease > 0 or options.min_gain is not None
+        if not asks_gain and self.gate is None and self.leaf_budget is None:
+            return batch
+        gain = gains(parents.summary, batch.children.summary, n_children)
+        kept = self.policy.gainful(parents.summary, parents.root, gain)
         if self.gate is not None and kept.any():
-            step = proposal(self.problem, select(nodes, kept), select_forks(brood, kept))
-            kept[kept] = self.gate.admit(step, nodes.number[kept], self.record.n_nodes)
-        if self.contest is not None and nodes.priority is not None:
-            priority = np.fmin(nodes.priority, brood.forks.gain)
-            self.contest.enter(priority[kept])
-            children = brood.children._replace(priority=priority.repeat(brood.forks.n_children))
-            brood = brood._replace(children=children)
-        return select_forks(brood, kept)
+            proposed = select(parents, kept), select_splits(batch, kept)
+            step = proposal(self.backend, self.policy, *proposed)
+            kept[kept] = self.gate.admit(step, parents.number[kept], self.builder.n_nodes)
+        if self.leaf_budget is not None and parents.priority is not None:
+            priority = np.fmin(parents.priority, gain)
+            self.leaf_budget.enter(parents.root[kept], priority[kept])
+            children = batch.children._replace(priority=priority.repeat(n_children))
+            batch = batch._replace(children=children)
+        return select_splits(batch, kept)
+
+
+def _root_of(data: Dataset, rows: Int[Host, "listed"] | None) -> Root:
+    if rows is None:
+        return Root()
+    if (rows[1:] > rows[:-1]).all():
+        times = None
+    else:
+        times = np.bincount(rows).astype(np.float64)
+        rows = np.flatnonzero(times)
+    if data.weight is not None:
+        rows = rows[np.asarray(data.weight)[rows] > 0]
+    return Root(rows, None if times is None or times.max() == 1 else times[rows])

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-CriterionName = Literal["gini", "entropy", "gain_ratio", "c45", "squared_error", "poisson"]
+# A key of `criteria.formulas.CRITERIA`.
+CriterionName = str
 
 
 @dataclass(frozen=True)
@@ -11,6 +12,7 @@ class Options:
     """What decides the tree. Devices and threads are no part of it."""
 
     criterion: CriterionName = "gini"
+    splitter: Literal["best", "random"] = "best"
     multiway: bool = False
     max_depth: int | None = None
     min_samples_split: int = 2
@@ -20,10 +22,11 @@ class Options:
     min_impurity_decrease: float = 0.0
     # ID3: a node splits only if its gain in bits exceeds this.
     min_gain: float | None = None
-    min_samples_category: int = 1
+    # One for all columns, or one for each.
+    min_samples_category: int | tuple[int, ...] = 1
     max_features: int | None = None
     max_leaf_nodes: int | None = None
     # Per column: 1 if the mean, or the share of class 1, must rise with it, -1 if fall, else 0.
     monotonic: tuple[int, ...] | None = None
-    # Orders the columns for `max_features`.
+    # For `max_features` and random splits.
     seed: int = 0

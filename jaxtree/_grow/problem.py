@@ -1,17 +1,21 @@
 """What a growth needs to know of its data before it starts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from functools import cached_property
+from typing import NamedTuple
 
+import jax
 import numpy as np
+from jaxtyping import Float64, Int, Int8
 
 from jaxtree._data.dataset import Dataset
-from jaxtree._grow.criteria import CRITERIA, Criterion
-from jaxtree._grow.numerics import namespace
+from jaxtree._grow.criteria.constraints import CutRules
+from jaxtree._grow.criteria.formulas import CRITERIA, Criterion
+from jaxtree._grow.criteria.numerics import namespace
+from jaxtree._grow.criteria.statistics import Layout, make_layout
 from jaxtree._grow.options import Options
-from jaxtree._grow.statistics import Layout
-from jaxtree._kernels.ops import Ops
-from jaxtree._typing import Array
+from jaxtree._typing import Host
 
 # Whole weights that total less stay as they are, in 32 bits.
 WHOLE_TOTAL = 2**31
@@ -21,63 +25,93 @@ TARGET_LIFT = 200
 TARGET_CEILING = 1000
 
 
+class Root(NamedTuple):
+    """The entries that one tree is grown on."""
+
+    # Ascending, and all of positive weight. None is every row of positive weight.
+    rows: Int[Host, "entries"] | None = None
+    # Whole numbers that multiply the rows' weights; None is 1.
+    factor: Float64[Host, "entries"] | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
     data: Dataset
     options: Options
     criterion: Criterion
+    rules: CutRules
     # The rows of positive weight.
     n_rows: int
-    # The user's targets and weights times 2 ** shift; weights are None if all 0 or 1.
-    y: Annotated[Array, "rows outputs"]
+    # Back ends take the user's targets and weights times 2 ** shift.
     y_shift: int
-    weight: Annotated[Array, "rows"] | None
     weight_shift: int
-    # C4.5 will send rows down several branches.
+    # Some weight in `data` is neither 0 nor 1.
+    reads_weights: bool
+    # Rows with a missing value will be sent down several branches.
     blends: bool
 
     @property
     def layout(self) -> Layout:
         return self.criterion.layout
 
+    @cached_property
+    def directions(self) -> Int8[Host, "columns"]:
+        """Each column's monotonic constraint: 1, -1 or 0."""
+        signs = self.options.monotonic
+        return np.array(signs or [0] * self.data.matrix.shape[1], np.int8)
 
-def pose(ops: Ops, data: Dataset, options: Options, has_missing: bool) -> Problem:
-    """Choose the integer form of the targets and weights."""
-    blends = options.criterion == "c45" and has_missing
-    n_rows, weight, weight_shift, whole = len(data.y), data.weight, 0, True
-    if weight is not None:
-        xp = namespace(weight)
-        facts = (weight > 0).sum(), weight.max(), weight.sum(), (weight == xp.rint(weight)).all()
-        n_rows, heaviest, total, whole = ops.fetch(facts)
-        if whole and heaviest == 1:
-            weight = None
-        elif blends or not (whole and total < WHOLE_TOTAL):
-            whole, weight_shift = False, -int(np.frexp(heaviest)[1])
-            weight = xp.ldexp(weight, weight_shift)
+    def sizes(self, roots: Sequence[Root]) -> Int[Host, "roots"]:
+        return np.array([self.n_rows if root.rows is None else len(root.rows) for root in roots])
 
-    y, y_shift, n_classes = data.y, 0, 0
+
+def pose(
+    data: Dataset, options: Options, rules: CutRules, roots: Sequence[Root], has_missing: bool
+) -> Problem:
+    """Choose the integer form of the targets and weights.
+
+    `has_missing` matters only where the rules set missing rows apart.
+    """
+    most_repeats = int(max(1 if root.factor is None else root.factor.max() for root in roots))
+    blends = rules.missing_apart and has_missing
+    n_rows, heaviest, total, whole = _weight_facts(data)
+    reads_weights = not (whole and heaviest == 1)
+    fractional = blends or not (whole and total * most_repeats < WHOLE_TOTAL)
+    weight_shift = -int(np.frexp(heaviest)[1]) if fractional and reads_weights else 0
+
+    y_shift, n_classes = 0, 0
     if data.classes is None:
-        largest = ops.fetch(abs(y).max())
+        largest = jax.device_get(abs(data.y).max())
         y_shift = int(np.clip(TARGET_CEILING - np.frexp(largest)[1], 0, TARGET_LIFT))
-        y = y * 2.0**y_shift
     else:
         n_classes = max(len(labels) for labels in data.classes)
-        y = y.astype(np.uint8 if n_classes <= 256 else np.int32)
 
-    weighted = blends or weight is not None
-    needs_rows = max(options.min_samples_leaf, options.min_samples_category) > 1
-    layout = Layout(
-        n_outputs=y.shape[1],
-        n_classes=n_classes,
-        weights="fractional" if blends or not whole else "whole" if weighted else "none",
-        counted=weighted and (needs_rows or options.criterion == "c45"),
-        poisson=options.criterion == "poisson",
+    weighted = fractional or reads_weights or most_repeats > 1
+    needs_rows = max(options.min_samples_leaf, np.max(options.min_samples_category)) > 1
+    layout = make_layout(
+        data.y.shape[1],
+        n_classes,
+        weighted=weighted,
+        fractional=fractional,
+        counted=bool(weighted and (needs_rows or rules.missing_apart)),
     )
-    criterion = CRITERIA[options.criterion](layout)
-    return Problem(data, options, criterion, int(n_rows), y, y_shift, weight, weight_shift, blends)
+    return Problem(
+        data=data,
+        options=options,
+        criterion=CRITERIA[options.criterion](layout),
+        rules=rules,
+        n_rows=n_rows,
+        y_shift=y_shift,
+        weight_shift=weight_shift,
+        reads_weights=reads_weights,
+        blends=blends,
+    )
 
 
-def weightless_rows(problem: Problem) -> Annotated[Array, "rows"] | None:
-    """The rows that take no part, if there are any."""
-    weight = problem.data.weight
-    return None if weight is None or problem.n_rows == len(weight) else weight == 0
+def _weight_facts(data: Dataset) -> tuple[int, float, float, bool]:
+    """How many weights are positive, the heaviest, their total, and whether all are whole."""
+    weight = data.weight
+    if weight is None:
+        return len(data.y), 1.0, len(data.y), True
+    is_whole = weight == namespace(weight).rint(weight)
+    facts = jax.device_get(((weight > 0).sum(), weight.max(), weight.sum(), is_whole.all()))
+    return int(facts[0]), float(facts[1]), float(facts[2]), bool(facts[3])

@@ -9,8 +9,8 @@ from jaxtree._grow.nodes import Nodes
 class Progress:
     """Shows the level reached, and an estimate of the share of the work that is done."""
 
-    def __init__(self, shown: bool, n_rows: int, max_depth: int | None) -> None:
-        self._n_rows, self._max_depth, self._done, self._deepest = n_rows, max_depth, 0.0, 0
+    def __init__(self, shown: bool, roots: Nodes, max_depth: int | None) -> None:
+        self._roots, self._max_depth, self._done, self._deepest = roots, max_depth, 0.0, 0
         layout = "{desc}: {percentage:3.0f}%|{bar}| [{elapsed}{postfix}]"
         self._bar = tqdm(total=1.0, desc="Growing", bar_format=layout) if shown else None
 
@@ -19,7 +19,8 @@ class Progress:
         if self._bar is None:
             return
         self._deepest = max(self._deepest, int(parents.depth.max()) + 1)
-        self._done += self._work(parents) - (0 if children is None else self._work(children))
+        finished = self._work(parents) - (0 if children is None else self._work(children))
+        self._done += finished / self._work(self._roots)
         self._bar.set_postfix_str(f"level {self._deepest}", refresh=False)
         self._bar.update(min(self._done, 1.0) - self._bar.n)
 
@@ -32,9 +33,8 @@ class Progress:
             self._bar.close()
 
     def _work(self, nodes: Nodes) -> float:
-        """The nodes' share of the work: their rows, times the levels that may lie ahead."""
-        ahead, at_root = np.log2(nodes.size), np.log2(self._n_rows)
+        """The nodes' rows, times the levels that may lie ahead."""
+        ahead = np.log2(np.maximum(nodes.size, 2))
         if self._max_depth is not None:
             ahead = np.minimum(ahead, self._max_depth - nodes.depth)
-            at_root = min(at_root, self._max_depth)
-        return float(nodes.size @ ahead / (self._n_rows * at_root))
+        return float((nodes.size * ahead).sum())

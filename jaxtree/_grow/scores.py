@@ -3,51 +3,59 @@
 from dataclasses import replace
 
 import numpy as np
+from jaxtyping import Float64
 
 from jaxtree._data.dataset import Dataset
-from jaxtree._grow.criteria import Entropy, Gini
-from jaxtree._grow.numerics import LN2
+from jaxtree._grow.backend import Pairs
+from jaxtree._grow.candidates import Candidates
+from jaxtree._grow.criteria.constraints import CutRules
+from jaxtree._grow.criteria.formulas import Gini
+from jaxtree._grow.criteria.numerics import LN2
+from jaxtree._grow.grower import TreeGrower
 from jaxtree._grow.options import Options
-from jaxtree._grow.partition import next_keys
-from jaxtree._grow.root import begin
-from jaxtree._grow.search import find_candidates, make_query
-from jaxtree._grow.team import assemble
+from jaxtree._grow.placement import open_table
+from jaxtree._grow.problem import Root
+from jaxtree._grow.records import select
+from jaxtree._grow.search import find_candidates
 from jaxtree._grow.thresholds import midway
-from jaxtree._kernels.keys import from_keys
 from jaxtree._typing import Host
 
 
-def feature_scores(data: Dataset, multiway: bool) -> dict[str, Host]:
+def feature_scores(data: Dataset, multiway: bool) -> dict[str, Float64[Host, "columns"]]:
     """A column that cannot split scores as the root itself."""
-    with assemble(data, None, None) as team:
-        problem, root, _ = begin(team, data, Options("gain_ratio", multiway))
-        layout, everything = problem.layout, np.ones((len(data.schema.columns), 1), bool)
+    options, n_columns = Options("gain_ratio", multiway=multiway), len(data.schema.columns)
+    with open_table(data, options, CutRules(), [Root()]) as table:
+        problem, layout = table.problem, table.problem.layout
+        grower = TreeGrower(table, problem, [Root()])
+        found, root = _candidates(grower), grower.roots
+        cuts = select(found, ~np.isnan(found.low))
+        threshold = np.full(n_columns, np.nan)
+        if len(cuts.low):
+            query, pairs = grower.policy.query(root), Pairs(cuts.node, cuts.column)
+            high = grower.backend.value_ranges(query, pairs, cuts.low)[0]
+            threshold[cuts.column] = midway(cuts.low, high)
+        by_gini = _candidates(TreeGrower(table, replace(problem, criterion=Gini(layout)), [Root()]))
 
-        def search(criterion: Entropy | Gini) -> tuple[Host, Host, Host | None]:
-            posed = replace(problem, criterion=criterion)
-            query = make_query(posed, root, root.summary.weight[0])
-            found = find_candidates(team, posed, root, query, everything)[0]
-            return found.score[:, 0], found.key[:, 0], found.split_entropy
+    weight, entropy = layout.weight(root.total), np.full(n_columns, root.summary.impurity[0])
+    conditional, gain_ratio = entropy.copy(), np.zeros(n_columns)
+    conditional[found.column] = np.minimum(0.0 - found.score / (LN2 * weight), entropy[0])
+    gain = entropy - conditional
+    gain_ratio[found.column] = gain[found.column] * LN2 * weight / found.split_entropy
+    shares = layout.sums(root.total) / weight
+    gini = np.full(n_columns, (shares * (1 - shares)).sum())
+    gini[by_gini.column] -= by_gini.score / weight
+    return {
+        "entropy": entropy,
+        "conditional_entropy": conditional,
+        "gain": gain,
+        "gain_ratio": gain_ratio,
+        "gini": np.maximum(gini, 0),
+        "threshold": threshold,
+    }
 
-        assert isinstance(problem.criterion, Entropy)
-        score, key, split_entropy = search(problem.criterion)
-        assert split_entropy is not None
-        weight, splits = layout.weight(root.total), score > -np.inf
-        entropy = np.full(len(score), root.summary.impurity[0])
-        conditional = np.where(splits, np.minimum(0.0 - score / (LN2 * weight), entropy), entropy)
-        gain = entropy - conditional
-        shares = layout.sums(root.total) / weight
-        gini = (shares * (1 - shares)).sum() - np.maximum(search(Gini(layout))[0], 0) / weight
 
-        threshold = np.full(len(score), np.nan)
-        numeric, dtype = np.flatnonzero(splits & ~data.schema.categorical), data.matrix.dtype
-        above = next_keys(team, problem.n_rows, numeric, key[numeric])
-        threshold[numeric] = midway(from_keys(key[numeric], dtype), from_keys(above, dtype))
-        return {
-            "entropy": entropy,
-            "conditional_entropy": conditional,
-            "gain": gain,
-            "gain_ratio": np.where(splits, gain * LN2 * weight / split_entropy[:, 0], 0),
-            "gini": np.maximum(gini, 0),
-            "threshold": threshold,
-        }
+def _candidates(grower: TreeGrower) -> Candidates:
+    """The root's, by column."""
+    root = grower.roots._replace(siblings=None)
+    found = find_candidates(grower.backend, grower.policy, root, grower.policy.query(root))[0]
+    return select(found, found.column.argsort())

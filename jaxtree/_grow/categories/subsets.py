@@ -4,16 +4,15 @@ A (node, column) pair is a run of *items*: categories, or a pool of rare ones.
 """
 
 from collections.abc import Callable
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Bool, Float64, Int
 
-from jaxtree._grow.criteria import Criterion
-from jaxtree._grow.cuts import Limits, limited_score
-from jaxtree._grow.nodes import select
-from jaxtree._kernels.cpu_sort import sort_runs
-from jaxtree._kernels.keys import to_keys
-from jaxtree._ragged import ranges, starts
+from jaxtree._grow.criteria.constraints import SplitConstraints, limited_score
+from jaxtree._grow.criteria.formulas import Criterion
+from jaxtree._grow.records import select
+from jaxtree._ragged import owners, ranges, starts
 from jaxtree._typing import Host
 
 # Up to this many items every subset can be tried: 2,047 of them.
@@ -26,30 +25,32 @@ REFINEMENTS = 3
 WORKSPACE = 1 << 18
 
 
-class Pairs(NamedTuple):
-    length: Annotated[Host, "pairs"]
-    total: Annotated[Host, "stats pairs"]
-    limits: Limits
-    tie_scale: Annotated[Host, "pairs"]
+class ItemRuns(NamedTuple):
+    """Each pair's number of items, and what its node asks of a split."""
+
+    length: Int[Host, "pairs"]
+    total: Int[Host, "stats pairs"]
+    limits: SplitConstraints
+    tie_scale: Float64[Host, "pairs"]
 
 
 class Parting(NamedTuple):
-    score: Annotated[Host, "pairs"]
-    left: Annotated[Host, "items"]
+    score: Float64[Host, "pairs"]
+    left: Bool[Host, "items"]
 
 
-Search = Callable[[Criterion, Host, Pairs], Parting]
+Search = Callable[[Criterion, Host, ItemRuns], Parting]
 
 
 def best_subsets(
-    criterion: Criterion, stats: Annotated[Host, "stats items"], pairs: Pairs
+    criterion: Criterion, stats: Int[Host, "stats items"], pairs: ItemRuns, limited: bool
 ) -> Parting:
+    """`limited` says that something may forbid the split with the best score."""
     layout = criterion.layout
     if layout.n_outputs == 1 and layout.n_classes <= 2:
         # Ordering by the mean is exact, unless a limit forbids its winner.
         means = layout.sums(stats)[-1] / layout.weight(stats)
         best = _scan_order(criterion, stats, pairs, means)
-        limited = layout.poisson or any(limit is not None for limit in pairs.limits)
         redo = limited & (pairs.length > 2) & (pairs.length <= EXHAUSTIVE)
     else:
         best = Parting(np.full(len(pairs.length), -np.inf), np.zeros(stats.shape[1], bool))
@@ -57,14 +58,19 @@ def best_subsets(
         _improve(criterion, stats, pairs, pairs.length > EXHAUSTIVE, _search_orders, best)
     for length in np.unique(pairs.length[redo]):
         alike = np.flatnonzero(redo & (pairs.length == length))
-        step = max(1, WORKSPACE // (layout.width << length - 1))
+        step = max(1, WORKSPACE // (layout.width * 2 ** (length - 1)))
         for first in range(0, len(alike), step):
             _improve(criterion, stats, pairs, alike[first : first + step], _try_all, best)
     return best
 
 
 def _improve(
-    criterion: Criterion, stats: Host, pairs: Pairs, which: Host, search: Search, best: Parting
+    criterion: Criterion,
+    stats: Int[Host, "stats items"],
+    pairs: ItemRuns,
+    which: Host,
+    search: Search,
+    best: Parting,
 ) -> None:
     """Search the chosen pairs, and keep in `best` what does better."""
     part = select(pairs, which)
@@ -76,17 +82,22 @@ def _improve(
     best.score[which], best.left[items] = found
 
 
-def _better(criterion: Criterion, pairs: Pairs, held: Parting, new: Parting) -> Parting:
+def _better(criterion: Criterion, pairs: ItemRuns, held: Parting, new: Parting) -> Parting:
     wins = held.score < criterion.tie_floor(new.score, pairs.tie_scale)
     left = np.where(wins.repeat(pairs.length), new.left, held.left)
     return Parting(np.where(wins, new.score, held.score), left)
 
 
-def _scan_order(criterion: Criterion, stats: Host, pairs: Pairs, key: Host) -> Parting:
+def _scan_order(
+    criterion: Criterion,
+    stats: Int[Host, "stats items"],
+    pairs: ItemRuns,
+    key: Float64[Host, "items"],
+) -> Parting:
     """The first best cut of the items in order of `key`."""
     length, first = pairs.length, starts(pairs.length)
-    order = sort_runs(to_keys(key)[None], length)[0][0]
-    owner = np.arange(len(length)).repeat(length)
+    owner = owners(length)
+    order = np.lexsort((key, owner))
     before = pairs.total.cumsum(1, dtype=stats.dtype) - pairs.total
     left = stats.take(order, 1).cumsum(1, dtype=stats.dtype) - before.repeat(length, 1)
     right = pairs.total.repeat(length, 1) - left
@@ -100,7 +111,9 @@ def _scan_order(criterion: Criterion, stats: Host, pairs: Pairs, key: Host) -> P
     return Parting(best, goes_left)
 
 
-def _search_orders(criterion: Criterion, stats: Host, pairs: Pairs) -> Parting:
+def _search_orders(
+    criterion: Criterion, stats: Int[Host, "stats items"], pairs: ItemRuns
+) -> Parting:
     """Order by each of the largest sums, then by the pull between the sides found so far."""
     layout, length = criterion.layout, pairs.length
     means, items = layout.sums(stats) / layout.weight(stats), np.arange(stats.shape[1])
@@ -119,7 +132,7 @@ def _search_orders(criterion: Criterion, stats: Host, pairs: Pairs) -> Parting:
     return best
 
 
-def _try_all(criterion: Criterion, stats: Host, pairs: Pairs) -> Parting:
+def _try_all(criterion: Criterion, stats: Int[Host, "stats items"], pairs: ItemRuns) -> Parting:
     """Pairs of one length. Subset m holds the first item, and item i + 1 if bit i of m is set."""
     length = int(pairs.length[0])
     items = stats.reshape(len(stats), -1, length)
@@ -129,4 +142,5 @@ def _try_all(criterion: Criterion, stats: Host, pairs: Pairs) -> Parting:
     scores = limited_score(criterion, left, pairs.total[:, None] - left, pairs.limits)
     best = scores.max(0)
     subset = np.argmax(scores >= criterion.tie_floor(best, pairs.tie_scale), 0)
-    return Parting(best, ((2 * subset[:, None] + 1) >> np.arange(length) & 1).ravel() == 1)
+    members = 2 * subset[:, None] + 1
+    return Parting(best, ((members >> np.arange(length)) & 1).ravel() == 1)

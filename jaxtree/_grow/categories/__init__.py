@@ -1,0 +1,1 @@
+"""The search for splits of categorical columns, on the host."""

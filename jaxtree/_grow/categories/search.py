@@ -1,0 +1,120 @@
+"""Each categorical column's split, from the tallies: two subsets, or a branch for each category."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float64, Int, UInt64
+
+from jaxtree._grow.backend import CategoryTally, Pairs, Query
+from jaxtree._grow.categories.subsets import ItemRuns, Parting, best_subsets
+from jaxtree._grow.criteria.constraints import large_enough, limited_score
+from jaxtree._grow.criteria.formulas import Criterion
+from jaxtree._grow.draws import uniform
+from jaxtree._grow.problem import Problem
+from jaxtree._grow.records import join, select
+from jaxtree._ragged import owners, pack_runs, starts
+from jaxtree._typing import Host
+
+# Statistics that are scored together: NumPy's temporaries then stay in the cache.
+BATCH = 1 << 16
+
+
+class CategorySplits(NamedTuple):
+    score: Float64[Host, "pairs"]
+    branch: Int[Host, "listed"]
+
+
+# Scores a branch for each category, given the statistics, the runs and which item is the missing.
+Multiway = Callable[[Criterion, Host, ItemRuns, Host], CategorySplits]
+
+
+def split_categories(
+    problem: Problem,
+    query: Query,
+    pairs: Pairs,
+    tally: CategoryTally,
+    multiway: Multiway,
+    lot: UInt64[Host, "pairs"] | None,
+) -> CategorySplits:
+    """With each pair's `lot`, the subsets are drawn at random instead of searched for."""
+    criterion, options, schema = problem.criterion, problem.options, problem.data.schema
+    min_rows = np.broadcast_to(options.min_samples_category, len(schema.columns))
+    edges = np.append(0, tally.length.cumsum())
+
+    def split(group: slice) -> CategorySplits:
+        listed, length = slice(edges[group.start], edges[group.stop]), tally.length[group]
+        column, code, stats = pairs.column[group], tally.code[listed], tally.stats[:, listed]
+        of_node = select((query.total, query.limits, query.tie_scale), pairs.node[group])
+        runs = ItemRuns(length, *of_node)
+        if options.multiway:
+            missing = code == schema.n_categories[column].repeat(length)
+            return multiway(criterion, stats, runs, missing)
+        rare = criterion.layout.rows(stats) < min_rows[column].repeat(length)
+        item, stats, runs = _pool(stats, runs, rare)
+        if lot is None:
+            parting = best_subsets(criterion, stats, runs, _is_limited(problem))
+        else:
+            parting = _random_subsets(criterion, stats, runs, lot[group])
+        # The lowest code goes left.
+        left = parting.left[item]
+        branch = left != left[starts(length)].repeat(length)
+        return CategorySplits(parting.score, branch.astype(np.int64))
+
+    groups = pack_runs(tally.length, BATCH // criterion.layout.width + 1)
+    return join([split(group) for group in groups])
+
+
+def branch_for_each(
+    criterion: Criterion,
+    stats: Int[Host, "stats listed"],
+    runs: ItemRuns,
+    missing: Bool[Host, "listed"],
+) -> CategorySplits:
+    """Missing is one more category, and every branch must meet the limits."""
+    first, owner = starts(runs.length), owners(runs.length)
+    score = np.add.reduceat(criterion.branch_score(stats, runs.total[:, owner]), first)
+    large = large_enough(criterion.layout, stats, select(runs.limits, owner))
+    allowed = np.logical_and.reduceat(large, first) & (runs.length > 1)
+    return CategorySplits(np.where(allowed, score, -np.inf), np.arange(len(owner)) - first[owner])
+
+
+def _is_limited(problem: Problem) -> bool:
+    """Poisson's need of positive sums counts as a limit."""
+    options = problem.options
+    has_limit = options.min_samples_leaf > 1 or options.min_weight_fraction_leaf > 0
+    return has_limit or not problem.criterion.centred
+
+
+def _pool(
+    stats: Int[Host, "stats listed"], runs: ItemRuns, rare: Bool[Host, "listed"]
+) -> tuple[Int[Host, "listed"], Int[Host, "stats items"], ItemRuns]:
+    """Have each pair's rare categories join the first of them. Tells each category's item."""
+    place, first = np.arange(len(rare)), starts(runs.length)
+    if not rare.any():
+        return place, stats, runs
+    first_rare = np.minimum.reduceat(np.where(rare, place, len(rare)), first)
+    has_pool = first_rare < len(rare)
+    leader = np.where(rare, first_rare.repeat(runs.length), place)
+    leads = leader == place
+    item = (leads.cumsum() - 1)[leader]
+    pooled = stats.compress(leads, 1)
+    pools = np.add.reduceat(stats * rare, first, 1, stats.dtype)
+    pooled[:, item[first_rare[has_pool]]] = pools[:, has_pool]
+    return item, pooled, runs._replace(length=np.add.reduceat(leads, first))
+
+
+def _random_subsets(
+    criterion: Criterion,
+    stats: Int[Host, "stats items"],
+    runs: ItemRuns,
+    lot: UInt64[Host, "pairs"],
+) -> Parting:
+    """Give each item a random value, and cut between the least and the greatest as for numbers."""
+    first, owner = starts(runs.length), owners(runs.length)
+    value = uniform(lot[owner], 1 + np.arange(len(owner)) - first[owner])
+    least, greatest = np.minimum.reduceat(value, first), np.maximum.reduceat(value, first)
+    cut = least + uniform(lot, 0 * first) * (greatest - least)
+    goes_left = value <= cut[owner]
+    left = np.add.reduceat(stats * goes_left, first, 1, stats.dtype)
+    return Parting(limited_score(criterion, left, runs.total - left, runs.limits), goes_left)

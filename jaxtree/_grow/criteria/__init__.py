@@ -1,0 +1,1 @@
+"""Criteria, bounds and constraints, and the integer statistics that they read."""

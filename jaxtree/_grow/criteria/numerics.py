@@ -1,0 +1,130 @@
+"""Elementwise arithmetic that works alike on NumPy's arrays, JAX's, and the numbers in a loop."""
+
+from collections.abc import Callable
+from functools import reduce
+from operator import add
+from types import ModuleType
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from jaxtree._kernels.loops import in_loops_as, inner
+
+# One number, or an array of any shape and of either library. Their operators share no static type.
+Integers: TypeAlias = Any
+Reals: TypeAlias = Any
+Flags: TypeAlias = Any
+
+# Up to this many terms, a written-out sum fuses with its neighbours and a reduction does not.
+UNROLLED_TERMS = 16
+# Terms of the series in `log_ratio`: its argument is at most 1/5, and (1/5)^22 / 23 < 2^-55.
+SERIES_TERMS = 11
+LN2 = float(np.log(2))
+_NUMBERS = (np.generic, int, float)
+
+
+def namespace(*values: Any) -> ModuleType:
+    """JAX's NumPy if any of the values is JAX's, else NumPy."""
+    for value in values:
+        if not isinstance(value, (np.ndarray, *_NUMBERS)):
+            return value.__array_namespace__()
+    return np
+
+
+@in_loops_as(lambda value: np.float64(value))
+def real(value: Integers) -> Reals:
+    return np.float64(value) if isinstance(value, _NUMBERS) else value.astype(np.float64)
+
+
+@in_loops_as(lambda value: np.int64(value))
+def integer(value: Reals) -> Integers:
+    return np.int64(value) if isinstance(value, _NUMBERS) else value.astype(np.int64)
+
+
+@in_loops_as(lambda condition, yes, no: yes if condition else no)
+def where(condition: Flags, yes: Any, no: Any) -> Any:
+    if isinstance(condition, _NUMBERS) and isinstance(yes, _NUMBERS) and isinstance(no, _NUMBERS):
+        return yes if condition else no
+    return namespace(condition, yes, no).where(condition, yes, no)
+
+
+@in_loops_as(lambda a, b: b if b > a else a)
+def maximum(a: Reals, b: Reals) -> Reals:
+    return namespace(a, b).maximum(a, b)
+
+
+@in_loops_as(lambda a, b: b if b < a else a)
+def minimum(a: Reals, b: Reals) -> Reals:
+    return namespace(a, b).minimum(a, b)
+
+
+@in_loops_as(lambda value: np.sqrt(value))
+def sqrt(value: Reals) -> Reals:
+    return namespace(value).sqrt(value)
+
+
+@in_loops_as(lambda value: np.log(value))
+def log(value: Reals) -> Reals:
+    return namespace(value).log(value)
+
+
+@in_loops_as(lambda value: np.rint(value))
+def rint(value: Reals) -> Reals:
+    return namespace(value).rint(value)
+
+
+@in_loops_as(lambda value: np.ceil(value))
+def ceil(value: Reals) -> Reals:
+    return namespace(value).ceil(value)
+
+
+@in_loops_as(lambda value: np.float64(value).view(np.int64))
+def bits_of(value: Reals) -> Integers:
+    return (np.float64(value) if isinstance(value, _NUMBERS) else value).view(np.int64)
+
+
+@in_loops_as(lambda bits: np.int64(bits).view(np.float64))
+def from_bits(bits: Integers) -> Reals:
+    return bits.view(np.float64)
+
+
+@in_loops_as(lambda value: np.float64(np.int32(value)))
+def _small_real(value: Integers) -> Reals:
+    """Most processors turn only 32-bit integers into floats a vector at a time."""
+    return value.astype(np.int32).astype(np.float64)
+
+
+def sum_first(array: Any) -> Any:
+    """The sum over the first axis."""
+    return sum_terms(lambda term: term, array)
+
+
+def sum_terms(term: Callable[..., Any], *arrays: Any) -> Any:
+    """The sum of `term(*arrays)` over the first axis."""
+    if len(arrays[0]) > UNROLLED_TERMS:
+        terms = term(*arrays)
+        return terms.sum(0, dtype=terms.dtype)
+    return reduce(add, (term(*(array[at] for array in arrays)) for at in range(len(arrays[0]))))
+
+
+@inner
+def log_ratio(part: Reals, rest: Reals) -> Reals:
+    """log((part + rest) / part), exact to rounding even where `rest` is tiny. `part` is positive.
+
+    A library's float64 logarithm is a scalar call; this one vectorises. It scales `part` by the
+    power of two that brings it nearest to the whole, and sums the series of 2·artanh for the rest.
+    """
+    whole, bits = part + rest, bits_of(part)
+    octaves = (bits_of(whole) - bits + (1 << 51)) >> 52
+    near = from_bits(bits + (octaves << 52))
+    s = where(octaves == 0, rest, whole - near) / (whole + near)
+    square, series = s * s, 0.0
+    for term in range(SERIES_TERMS - 1, -1, -1):
+        series = series * square + 2 / (2 * term + 1)
+    return _small_real(octaves) * LN2 + s * series
+
+
+@inner
+def information(part: Reals, rest: Reals) -> Reals:
+    """part · log((part + rest) / part) in nats, and 0 for no part."""
+    return part * log_ratio(where(part > 0, part, 1.0), rest)

@@ -1,0 +1,34 @@
+"""`splitter="random"`: each column offers one cut, drawn evenly from its range in the node."""
+
+import numpy as np
+from jaxtyping import UInt64
+
+from jaxtree._grow.backend import Backend, CutDetails, Cuts, Pairs, Query
+from jaxtree._grow.criteria.constraints import cut_scores
+from jaxtree._grow.draws import uniform
+from jaxtree._grow.problem import Problem
+from jaxtree._grow.records import select
+from jaxtree._typing import Host
+
+
+def random_cuts(
+    backend: Backend, problem: Problem, query: Query, pairs: Pairs, lot: UInt64[Host, "pairs"]
+) -> Cuts:
+    """The cuts that the limits allow. Missing rows take the better side."""
+    criterion, count = problem.criterion, len(pairs.node)
+    low = np.zeros(count)
+    left = missing = np.zeros((problem.layout.width, count), problem.layout.dtype)
+    if count:
+        least, greatest = backend.value_ranges(query, pairs, np.full(count, np.nan))
+        share = uniform(lot, np.zeros(count, np.int64))
+        low = least * (1 - share) + greatest * share
+        # Rounding or an infinity may leave no row on a side.
+        low = np.where((least <= low) & (low < greatest), low, least)
+        left, missing = backend.left_totals(query, pairs, np.where(np.isnan(low), -np.inf, low))
+
+    total, limits, tie_scale = select((query.total, query.limits, query.tie_scale), pairs.node)
+    direction = problem.directions[pairs.column] if problem.rules.monotonic else None
+    score, to_right = cut_scores(criterion, problem.rules, left, total, missing, limits, direction)
+    missing_left = to_right < criterion.tie_floor(score, tie_scale)
+    details = CutDetails(problem.layout.weight(left), missing, np.ones(count, np.int64))
+    return select(Cuts(*pairs, score, low, missing_left, details), score > -np.inf)
