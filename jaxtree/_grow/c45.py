@@ -40,8 +40,6 @@ PLACES = 6 + FINER
 class C45Policy(Policy):
     """A score is the fall in entropy among the rows whose value is known."""
 
-    by_ratio = True
-
     @staticmethod
     def cut_rules(options: Options) -> CutRules:
         return CutRules(

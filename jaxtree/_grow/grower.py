@@ -136,7 +136,6 @@ class TreeGrower:
         stats = self.backend.node_stats(start, size, scale)
         own = measure(self.backend, problem, start, size, scale, stats)
         may_be_large = size.max() > self.backend.budget.small
-        draws = options.max_features is not None or options.splitter == "random"
         return Nodes(
             start=start,
             size=size,
@@ -148,7 +147,7 @@ class TreeGrower:
             depth=zero,
             parent_slot=zero + NO_SLOT,
             siblings=Siblings(zero > 0, zero, zero) if may_be_large else None,
-            path=mix(zero.astype(np.uint64), zero + options.seed) if draws else None,
+            path=mix(zero.astype(np.uint64), zero + options.seed) if options.draws else None,
             priority=None if options.max_leaf_nodes is None else zero + np.inf,
             bounds=None if options.monotonic is None else zero + np.array([[-np.inf], [np.inf]]),
         )

@@ -30,3 +30,12 @@ class Options:
     monotonic: tuple[int, ...] | None = None
     # For `max_features` and random splits.
     seed: int = 0
+
+    @property
+    def by_ratio(self) -> bool:
+        """Columns compete by gain ratio, so each needs its own best split, and no bound helps."""
+        return self.criterion in ("gain_ratio", "c45")
+
+    @property
+    def draws(self) -> bool:
+        return self.max_features is not None or self.splitter == "random"

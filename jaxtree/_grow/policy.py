@@ -31,8 +31,6 @@ class Policy:
     # Of each root.
     root_rows: Int[Host, "roots"]
     root_weight: Float64[Host, "roots"]
-    # Columns compete by gain ratio, so each needs its own best split.
-    by_ratio = False
 
     @staticmethod
     def cut_rules(options: Options) -> CutRules:
@@ -137,8 +135,6 @@ class Policy:
 
 class GainRatioPolicy(Policy):
     """Each column offers its split of the highest gain, and the best gain ratio wins."""
-
-    by_ratio = True
 
     def cut_candidates(self, query: Query, cuts: Cuts) -> Candidates:
         layout, details = self.problem.layout, cuts.details

@@ -57,7 +57,8 @@ def find_candidates(
         pairs, carry = _pairs(~categorical, len(nodes.size), columns), None
         cuts = random_cuts(backend, policy.problem, query, pairs, _lots(nodes, pairs))
     else:
-        cuts, carry = backend.find_cuts(query, columns, parents, every_column or policy.by_ratio)
+        every_column = every_column or policy.problem.options.by_ratio
+        cuts, carry = backend.find_cuts(query, columns, parents, every_column)
     found = policy.cut_candidates(query, cuts)
     if not categorical.any():
         return found, None, carry
@@ -98,7 +99,7 @@ def _category_candidates(
         first_listed=first,
         n_listed=tally.length,
     )
-    if policy.by_ratio:
+    if problem.options.by_ratio:
         weight = problem.layout.weight(tally.stats)
         total = problem.layout.weight(query.total)[pairs.node]
         if problem.options.multiway:

@@ -2,7 +2,9 @@
 
 import hashlib
 import inspect
+import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
 from types import FunctionType
@@ -10,11 +12,14 @@ from typing import Any
 
 import numba
 from llvmlite import ir
+from numba.core import event
 from numba.extending import intrinsic, overload, overload_method
+from tqdm import tqdm
 
 from jaxtree._kernels.loops import prefetch
 
 PACKAGE = Path(__file__).parents[1]
+COMPILING = "Compiling loops for this CPU. That takes some seconds, once: they are kept on disk."
 # Division by zero gives infinity, as in NumPy, and needs no branch. Loops allocate nothing, so they
 # go without the counting of references, as the docs of `register_jitable` show.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
@@ -49,6 +54,24 @@ def register_method(method: Callable[..., Any]) -> None:
 
     own_method.__signature__ = inspect.signature(method)  # type: ignore[attr-defined]
     overload_method(numba.types.BaseNamedTuple, method.__name__, **INNER_OPTIONS)(own_method)
+
+
+class _Announcer(event.Listener):
+    """Numba tells of a compilation only after it has looked in its cache."""
+
+    has_spoken = False
+
+    def on_start(self, event: Any) -> None:
+        if not self.has_spoken:
+            self.has_spoken = True
+            tqdm.write(COMPILING, sys.stderr)
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+
+def announced() -> AbstractContextManager[None]:
+    return event.install_listener("numba:compile", _Announcer())
 
 
 @cache

@@ -7,6 +7,7 @@ numbers, and named tuples of these. It makes no array and returns none.
 import importlib
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, Generic, ParamSpec, TypeVar
 
@@ -80,6 +81,13 @@ def inner_method(method: F) -> F:
 
 def prefetch(array: np.ndarray, index: int) -> None:
     """Ask the processor to load an item of a flat array, which may lie past its end."""
+
+
+def announced_compiling() -> AbstractContextManager[None]:
+    """Inside, the first loop that is not in Numba's cache says why the program pauses."""
+    from jaxtree._kernels import compiler
+
+    return compiler.announced()
 
 
 @cache

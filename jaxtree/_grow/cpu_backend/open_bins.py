@@ -1,0 +1,146 @@
+"""Finding the exact cuts inside the open bins: their rows are gathered, sorted and scanned."""
+
+import numpy as np
+from jaxtyping import Int, Int64, UInt8
+
+from jaxtree._grow.backend import Cuts, Query
+from jaxtree._grow.cpu_backend.binning import MAX_BINS, MISSING_BIN, Bins
+from jaxtree._grow.cpu_backend.bounds import OpenPairs, add_bin, find_open_pairs
+from jaxtree._grow.cpu_backend.cells import Cells, dense_cell, unsigned
+from jaxtree._grow.cpu_backend.histograms import count_histograms
+from jaxtree._grow.cpu_backend.lanes import (
+    Lanes,
+    NodeTable,
+    begin_column,
+    column_terms,
+    list_present,
+    node_table,
+)
+from jaxtree._grow.cpu_backend.node_stats import Entries
+from jaxtree._grow.cpu_backend.scan import (
+    CHUNK,
+    Found,
+    Leaders,
+    Standing,
+    as_cuts,
+    fill_edge,
+    fill_lanes,
+    judge_lanes,
+    new_found,
+    note_cut,
+)
+from jaxtree._grow.cpu_backend.sorting import Sorter, sort_items, write_words
+from jaxtree._grow.cpu_backend.state import GrowthState
+from jaxtree._grow.criteria.constraints import CutRules
+from jaxtree._grow.criteria.formulas import Criterion
+from jaxtree._grow.records import join
+from jaxtree._kernels.loops import loop
+from jaxtree._typing import Host
+
+ROW_COST = 2
+PAIR_COST = 2000
+
+
+def search_bins(
+    state: GrowthState,
+    query: Query,
+    drawn: Int64[Host, "nodes drawn"] | None,
+    parents: Int[Host, "_ columns bins stats"] | None,
+) -> tuple[Cuts, Int[Host, "slots columns bins stats"] | None]:
+    """Children draw other columns than their parents, so with drawn columns none subtracts."""
+    table, workers = state.table, state.workers
+    columns = table.numeric[None] if drawn is None else drawn
+    nodes = node_table(query, state.problem.directions)
+    histograms = count_histograms(state, query, columns, parents)
+    pairs = find_open_pairs(state, nodes, columns, histograms)
+    inputs = state.criterion, state.problem.rules, table.cells, table.bins, state.entries, nodes
+    longest = int(query.size.max())
+
+    def scan(worker: int, task: tuple[int, int]) -> Cuts:
+        room = state.rooms[worker].for_scanning(longest)[:3]
+        by_bin = np.empty(MAX_BINS, np.uint8), np.empty(MAX_BINS, np.int64)
+        found = new_found(state.layout, task[1] - task[0], False)
+        arguments = *inputs, columns, histograms.counts, pairs, *room, *by_bin, found
+        return as_cuts(found, workers.form(_scan_open_bins)(*task, *arguments), False)
+
+    tasks = workers.split(query.size[pairs.node] * ROW_COST + PAIR_COST)
+    return join(workers.map(scan, tasks)), histograms.counts if drawn is None else None
+
+
+@loop
+def _scan_open_bins(
+    first: int,
+    stop: int,
+    criterion: Criterion,
+    rules: CutRules,
+    cells: Cells,
+    bins: Bins,
+    entries: Entries,
+    nodes: NodeTable,
+    columns: Int64[Host, "nodes columns"],
+    histograms: Int[Host, "slots columns bins stats"],
+    pairs: OpenPairs,
+    sorter: Sorter,
+    lanes: Lanes,
+    leaders: Leaders,
+    wants_rows: UInt8[Host, "bins"],
+    n_items: Int64[Host, "bins"],
+    found: Found,
+) -> int:
+    """Returns how many cuts are listed in `found`."""
+    layout, grid, n_found = criterion.layout, bins.grid, 0
+    last_node, n_present, floor = -1, 0, 0.0
+    for pair in range(first, stop):
+        node, lane = pairs.node[pair], pairs.lane[pair]
+        column, upper_bound = columns[min(node, len(columns) - 1), lane], pairs.upper_bound[pairs.row[pair]]
+        if node != last_node:
+            n_present, floor = list_present(layout, nodes, node, lanes), pairs.floor[node]
+            last_node = node
+        last_open, n_wanted = MISSING_BIN, 0
+        for own in range(grid.n_bins[column]):
+            is_open = upper_bound[own] >= floor
+            wants_rows[own], n_items[own] = is_open & (not grid.single[column, own]), 0
+            last_open, n_wanted = own if is_open else last_open, n_wanted + np.int64(wants_rows[own])
+
+        start, of_row, n_hits = nodes.start[node], bins.by_column[column], 0
+        rows = entries.row[start : start + nodes.size[node]]
+        for at in range(len(rows) if n_wanted else 0):
+            if wants_rows[of_row[rows[at]]]:
+                sorter.item[unsigned(n_hits)] = at
+                n_hits += 1
+        for hit in range(n_hits):
+            sorter.value[hit] = dense_cell(cells, rows[sorter.item[hit]], column)
+            n_items[of_row[rows[sorter.item[hit]]]] += 1
+        sort_items(sorter, 0, n_hits)
+        write_words(sorter.value, sorter.item[:n_hits], 0.0, sorter.item)
+
+        counts = histograms[node, lane]
+        begin_column(layout, nodes, node, n_present, lanes)
+        add_bin(layout, counts[MISSING_BIN], n_present, lanes, lanes.missing)
+        terms = column_terms(layout, rules, nodes, node, column, n_present, lanes)
+        standing, own, done, bin_end = Standing(floor, 0, 0), MISSING_BIN, 0, 0
+        while own < last_open or done < bin_end:
+            if done < bin_end:
+                chunk = sorter.item[done : min(done + CHUNK, bin_end)]
+                count = fill_lanes(layout, entries, start, chunk, n_present, lanes, leaders.place)
+                place, done = done, done + len(chunk)
+            else:
+                own += 1
+                bin_end += n_items[own]
+                if n_items[own]:
+                    continue
+                add_bin(layout, counts[own], n_present, lanes, lanes.running)
+                if upper_bound[own] < floor:
+                    continue
+                # The edge of a single bin gets a place after the items'.
+                count, place = fill_edge(layout, n_present, lanes, leaders.place), n_hits + own
+            standing = judge_lanes(criterion, lanes, terms, count, place, leaders, standing)
+
+        n_found, place = note_cut(
+            criterion, lanes, leaders, standing, terms.tie_scale, node, column, found, n_found
+        )
+        if place >= 0:
+            low = sorter.value[place] if place < n_hits else grid.value[column, place - n_hits]
+            found.low[n_found - 1] = low
+            floor = max(floor, criterion.open_floor(found.score[n_found - 1], terms.tie_scale))
+    return n_found
