@@ -29,6 +29,10 @@ class Column:
     # row. It is split like a number, so `x <= t` means "at most `levels[floor(t)]`". A value that
     # has no place in the order is missing.
     levels: tuple[object, ...] = ()
+    # Of a "datetime" column: it has no time zone, and every training value lay at midnight.
+    whole_days: bool = False
+    # The training rows of each of `categories`; empty where that is not known.
+    category_rows: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,19 +4,22 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from functools import cached_property
 from numbers import Real
-from typing import Annotated, Any
+from typing import Any
+from uuid import UUID
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float64, Integer, Shaped
 
 from jaxtree._schema import Kind
-from jaxtree._typing import Array, Host
 
 MICROSECOND = np.timedelta64(1, "us")
 # In order of precedence: a bool is also a Real, and a datetime also a date.
 KINDS: dict[Kind, Any] = {
-    "category": str,
+    "category": str | bytes | UUID,
     "boolean": bool | np.bool_,
     "duration": timedelta | np.timedelta64,
     "number": Real | Decimal,
@@ -29,21 +32,34 @@ KINDS: dict[Kind, Any] = {
 class Numbers:
     """Values of any numeric dtype, encoded as `_schema` says."""
 
-    values: Annotated[Array, "rows"]
+    values: Shaped[np.ndarray, "rows"]
     kind: Kind = "number"
     time_zone: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """Row i holds `labels[codes[i]]`. Labels are plain Python values; they may repeat."""
+    """Row i holds `labels[codes[i]]`."""
 
-    codes: Annotated[Array, "rows"]
-    # None is missing; each other label occurs in some row.
+    codes: Integer[np.ndarray | jax.Array, "rows"]
+    # Plain Python values, of which None is missing. One may repeat, or have no row.
     labels: list[Any]
+    # The column's type declares an order, which is that of `labels`.
+    ordered: bool = False
+
+    @cached_property
+    def counts(self) -> Integer[np.ndarray, "labels"]:
+        """The rows that have each code."""
+        if isinstance(self.codes, np.ndarray):
+            return np.bincount(self.codes, minlength=len(self.labels))
+        return jax.device_get(jnp.bincount(self.codes, length=len(self.labels)))
+
+    def present_labels(self) -> list[Any]:
+        """The labels, with None for those that no row has."""
+        return np.where(self.counts > 0, np.fromiter(self.labels, object), np.array(None)).tolist()
 
 
-def array_cells(values: Annotated[Host, "rows"], name: str) -> Numbers | Labels:
+def array_cells(values: Shaped[np.ndarray, "rows"], name: str) -> Numbers | Labels:
     """The column in the form that its type suggests. `name` is how errors refer to it."""
     match values.dtype.kind:
         case "b":
@@ -60,29 +76,28 @@ def array_cells(values: Annotated[Host, "rows"], name: str) -> Numbers | Labels:
     return _object_cells(values.astype(object, copy=False), name)
 
 
-def array_labels(values: Annotated[Array, "rows"], name: str) -> Labels:
+def array_labels(values: Shaped[np.ndarray | jax.Array, "rows"], name: str) -> Labels:
     """The column as categories, whatever it holds. Codes stay on the device that it is on."""
     if values.dtype.kind in "OSTU":
         return _hashed(values.tolist(), name)
-    xp = values.__array_namespace__()
-    distinct = distinct_values(values)
-    return Labels(xp.searchsorted(distinct, values), plain_labels(jax.device_get(distinct)))
+    distinct = np.unique(values) if isinstance(values, np.ndarray) else _distinct_on_device(values)
+    codes = values.__array_namespace__().searchsorted(distinct, values)
+    return Labels(codes, plain_labels(jax.device_get(distinct)))
 
 
-def distinct_values(values: Annotated[Array, "rows"]) -> Annotated[Array, "distinct"]:
-    if isinstance(values, np.ndarray):
-        return np.unique(values)
+def _distinct_on_device(values: Shaped[jax.Array, "rows"]) -> Shaped[jax.Array, "distinct"]:
     # Without a size, JAX would bring a mask of all the rows to the host.
-    ordered = jax.numpy.sort(values)
-    changes = (ordered[1:] != ordered[:-1]) & (ordered[:-1] == ordered[:-1])
-    return jax.numpy.unique(ordered, size=int(jax.device_get(changes.sum())) + 1)
+    ordered = jnp.sort(values)
+    changes = (ordered[1:] != ordered[:-1]) & ~jnp.isnan(ordered[:-1])
+    return jnp.unique(ordered, size=int(jax.device_get(changes.sum())) + 1)
 
 
 def as_numbers(cells: Numbers | Labels, name: str) -> Numbers:
     """Categories that are themselves numbers, dates or durations, as ordered values."""
     if isinstance(cells, Numbers):
         return cells
-    known = [label for label in cells.labels if label is not None]
+    labels = cells.present_labels()
+    known = [label for label in labels if label is not None]
     for label in known:
         if isinstance(label, str):
             raise ValueError(
@@ -91,16 +106,16 @@ def as_numbers(cells: Numbers | Labels, name: str) -> Numbers:
             )
     kinds = _kinds(known, name)
     if kinds <= {"number", "boolean"}:
-        values = np.array(cells.labels, np.float64)
+        values = np.array(labels, np.float64)
         return Numbers(values[cells.codes], "boolean" if kinds == {"boolean"} else "number")
     if kinds == {"duration"}:
-        return Numbers(_microseconds(np.array(cells.labels, "m8[us]"))[cells.codes], "duration")
+        return Numbers(_microseconds(np.array(labels, "m8[us]"))[cells.codes], "duration")
     if not kinds <= {"date", "datetime"}:
         raise _mixture(known, name)
     zones = {getattr(label, "tzinfo", None) for label in known}
     if None in zones and len(zones) > 1:
         raise TypeError(f"Only some times in {name} have a time zone; give one to all or none.")
-    moments = cells.labels
+    moments = labels
     if None not in zones:
         moments = [moment and moment.astimezone(UTC).replace(tzinfo=None) for moment in moments]
     return Numbers(
@@ -143,11 +158,11 @@ def _plain(value: Any) -> Any:
             return value.astype("M8[us]").item()
         case "date":
             return value
-    # Text, and the intervals, periods and the like that a categorical dtype can hold.
+    # Text, UUIDs, and the intervals, periods and the like that a categorical dtype can hold.
     return value.decode() if isinstance(value, bytes) else str(value)
 
 
-def _object_cells(values: Annotated[Host, "rows"], name: str) -> Numbers | Labels:
+def _object_cells(values: Shaped[np.ndarray, "rows"], name: str) -> Numbers | Labels:
     # Hashing is slow on numbers, which are mostly distinct; a first cell of text rules them out.
     if not isinstance(values[0], str):
         types = set(map(type, values)) - {type(None)}
@@ -183,7 +198,7 @@ def _kinds(values: Iterable[Any], name: str) -> set[Kind]:
     """The kinds of value present; an object that is of none is an error."""
     kinds: set[Kind] = set()
     for cls in set(map(type, values)) - {type(None)}:
-        if kind := "category" if issubclass(cls, bytes) else _kind(cls):
+        if kind := _kind(cls):
             kinds.add(kind)
         elif not _is_pandas_null(cls):
             raise TypeError(
@@ -206,7 +221,7 @@ def _mixture(labels: list[Any], name: str) -> TypeError:
     )
 
 
-def _microseconds(times: Annotated[Host, "rows"]) -> Annotated[Host, "rows"]:
+def _microseconds(times: Shaped[np.ndarray, "rows"]) -> Float64[np.ndarray, "rows"]:
     """Whole and fractional parts go separately, so that the input's unit changes nothing."""
     whole = times.astype(f"{times.dtype.kind}8[us]")
     return whole.view(np.int64) + (times - whole) / MICROSECOND

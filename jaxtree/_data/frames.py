@@ -1,27 +1,30 @@
 """One column of a pandas, Polars or Arrow table, with no Python loop over its rows."""
 
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import narwhals as nw
 import numpy as np
+from jaxtyping import Shaped
 
 from jaxtree._data.cells import Labels, Numbers, array_cells, array_labels, plain_labels
 
 TEXT = (nw.String, nw.Categorical, nw.Enum)
+# Polars and Arrow cannot hand these to NumPy, or cannot hash them: Python's objects stand in.
+OPAQUE = (nw.Object, nw.Unknown, nw.Binary, nw.Int128, nw.UInt128)
 
 
 def series_cells(series: nw.Series[Any], name: str) -> Numbers | Labels:
     """The column in the form that its dtype suggests."""
-    if _holds_objects(series):
-        return array_cells(series.to_native().to_numpy(), name)
+    series = _flat(series, name)
+    if (objects := _objects(series)) is not None:
+        return array_cells(objects, name)
     dtype = series.dtype
     if dtype in TEXT:
-        return series_labels(series, name)
+        return _factorized(series)
     if dtype == nw.Boolean:
         return Numbers(series.cast(nw.Float32).to_numpy(), "boolean")
-    if dtype.is_nested():
-        raise TypeError(f"Found {dtype} values in {name}; give each part a column, or drop it.")
     cells = array_cells(series.to_numpy(), name)
     if isinstance(dtype, nw.Datetime) and isinstance(cells, Numbers):
         return replace(cells, time_zone=dtype.time_zone)
@@ -29,28 +32,74 @@ def series_cells(series: nw.Series[Any], name: str) -> Numbers | Labels:
 
 
 def series_labels(series: nw.Series[Any], name: str) -> Labels:
-    """The column as categories. Narwhals has no factorisation, so each library does its own."""
+    """The column as categories, whatever its dtype."""
+    series = _flat(series, name)
+    if (objects := _objects(series)) is not None:
+        return array_labels(objects, name)
+    return _factorized(series)
+
+
+def _flat(series: nw.Series[Any], name: str) -> nw.Series[Any]:
+    """A column of single values. Where pandas only wraps Arrow's column, that column."""
     native = series.to_native()
-    if _holds_objects(series):
-        return array_labels(native.to_numpy(), name)
+    if series.implementation.is_pandas():
+        if not hasattr(native.dtype, "pyarrow_dtype"):
+            return series
+        series = nw.from_native(native.array.__arrow_array__(), series_only=True)
+    if series.dtype.is_nested():
+        raise TypeError(
+            f"Found {series.dtype} values in {name}; give each part a column, or drop it."
+        )
+    return series
+
+
+def _objects(series: nw.Series[Any]) -> Shaped[np.ndarray, "rows"] | None:
+    """The cells of a column whose dtype says too little about them; None for any other."""
+    if not series.implementation.is_pandas_like():
+        return np.fromiter(series.to_list(), object) if series.dtype in OPAQUE else None
+    native = series.to_native()
+    # Narwhals would judge objects by the first hundred, and pandas hashes Python's strings only
+    # up to a NUL.
+    if native.dtype == np.dtype(object) or getattr(native.dtype, "storage", None) == "python":
+        return native.to_numpy(object)
+    return None
+
+
+def _factorized(series: nw.Series[Any]) -> Labels:
+    """Narwhals has no factorisation, so each library does its own."""
+    native = series.to_native()
     if series.implementation.is_pandas_like():
-        codes, distinct = native.factorize(use_na_sentinel=False)
-        return Labels(codes, plain_labels(distinct.tolist()))
+        return _pandas_labels(native)
     if series.implementation.is_pyarrow():
-        return _arrow_labels(native.dictionary_encode().combine_chunks())
+        return _arrow_labels(native.dictionary_encode())
+    if series.dtype == nw.Enum:
+        labels = [*native.dtype.categories.to_list(), None]
+        codes = nw.from_native(native.to_physical(), series_only=True).cast(nw.Int64)
+        return Labels(codes.fill_null(len(labels) - 1).to_numpy(), labels, ordered=True)
     distinct = series.unique().to_list()
     codes = series.replace_strict(distinct, range(len(distinct)), return_dtype=nw.Int32)
     return Labels(codes.to_numpy(), plain_labels(distinct))
 
 
+def _pandas_labels(series: Any) -> Labels:
+    if series.dtype.name == "category":
+        codes, distinct, ordered = series.array.codes, series.dtype.categories, series.dtype.ordered
+    else:
+        (codes, distinct), ordered = series.factorize(), False
+    # pandas codes a missing value as -1.
+    labels = [None, *plain_labels(distinct.tolist())]
+    return Labels(np.add(codes, 1, dtype=np.intp), labels, bool(ordered))
+
+
 def _arrow_labels(encoded: Any) -> Labels:
-    labels = plain_labels([*encoded.dictionary.to_pylist(), None])
-    codes = encoded.indices.cast("int32").fill_null(len(labels) - 1).to_numpy()
-    # A dictionary that came with the table may list values that no row has.
-    counts = np.bincount(codes, minlength=len(labels))
-    return Labels(codes, [label if n else None for label, n in zip(labels, counts, strict=True)])
-
-
-def _holds_objects(series: nw.Series[Any]) -> bool:
-    """Narwhals would judge such a column by its first hundred cells."""
-    return series.implementation.is_pandas_like() and series.to_native().dtype == np.dtype(object)
+    """Chunk by chunk, since Arrow cannot unify dictionaries that hold a null."""
+    labels: list[Any] = [None]
+    codes, n_dictionaries = [], 0
+    for dictionary, chunks in groupby(encoded.chunks, lambda chunk: chunk.dictionary):
+        first = len(labels)
+        labels += plain_labels(dictionary.to_pylist())
+        for chunk in chunks:
+            codes.append(chunk.indices.cast("int64").fill_null(-first).to_numpy() + first)
+        n_dictionaries += 1
+    # Two dictionaries do not say how their values are ordered among each other.
+    return Labels(np.concatenate(codes), labels, encoded.type.ordered and n_dictionaries == 1)

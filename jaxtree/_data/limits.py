@@ -8,7 +8,7 @@ MAX_COLUMNS = 2**20
 MAX_CLASSES = 2**15 - 1
 # Category codes are held in float32, which counts exactly up to here.
 MAX_CATEGORIES = 2**24
-# Sparse input is made dense: 8 GiB as float32, twice that as float64.
+# Where sparse input has to be made dense: 8 GiB as float32, twice that as float64.
 MAX_SPARSE_CELLS = 2**31
 
 

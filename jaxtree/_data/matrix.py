@@ -1,13 +1,13 @@
 """Numbers of any dtype as one float matrix that loses nothing."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Bool, Float, Shaped
 
-from jaxtree._typing import Array, Host
+from jaxtree._data.jax_arrays import where_it_lies
 
 FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 # Cells handled at a time: as float64 they fill half of a typical L2 cache.
@@ -18,7 +18,9 @@ MIN_BLOCK_ROWS = 1024
 FLOAT32_WHOLE = 2**24
 
 
-def float_matrix(array: Annotated[Array, "rows features"]) -> Annotated[Array, "rows features"]:
+def float_matrix(
+    array: Shaped[np.ndarray | jax.Array, "rows features"],
+) -> Float[np.ndarray | jax.Array, "rows features"]:
     """The array itself if it is contiguous float32 or float64; a JAX array stays where it is."""
     if isinstance(array, np.ndarray):
         if array.dtype not in FLOATS:
@@ -26,12 +28,14 @@ def float_matrix(array: Annotated[Array, "rows features"]) -> Annotated[Array, "
         return array if array.flags.forc else np.ascontiguousarray(array)
     if array.dtype in FLOATS:
         return array
-    with jax.enable_x64(True):
+    with where_it_lies():
         narrow = array.dtype.itemsize <= 2 or jax.device_get(_small_integers(array))
         return array.astype(np.float32 if narrow else np.float64)
 
 
-def stack_columns(columns: Sequence[Annotated[Host, "rows"]]) -> Annotated[Host, "rows features"]:
+def stack_columns(
+    columns: Sequence[Shaped[np.ndarray, "rows"]],
+) -> Float[np.ndarray, "rows features"]:
     """Filled by blocks of rows, since whole columns would pass over all the memory once each."""
     matrix = np.empty((len(columns[0]), len(columns)), narrowest_float(columns))
     step = max(BLOCK_CELLS // len(columns), MIN_BLOCK_ROWS)
@@ -42,12 +46,12 @@ def stack_columns(columns: Sequence[Annotated[Host, "rows"]]) -> Annotated[Host,
     return matrix
 
 
-def narrowest_float(arrays: Sequence[Host]) -> Any:
+def narrowest_float(arrays: Sequence[np.ndarray]) -> type[np.floating]:
     """float32 if it holds every value exactly, else float64."""
     return np.float32 if all(map(_fits_float32, arrays)) else np.float64
 
 
-def _fits_float32(array: Host) -> bool:
+def _fits_float32(array: np.ndarray) -> bool:
     if np.can_cast(array.dtype, np.float32) or not array.size:
         return True
     if array.dtype.kind in "iu":
@@ -60,5 +64,5 @@ def _fits_float32(array: Host) -> bool:
 
 
 @jax.jit
-def _small_integers(array: Array) -> Array:
+def _small_integers(array: Shaped[jax.Array, "rows features"]) -> Bool[jax.Array, ""]:
     return jnp.abs(array.astype(np.float64)).max() <= FLOAT32_WHOLE

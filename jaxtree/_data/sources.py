@@ -1,21 +1,24 @@
-"""Any supported container, as a Narwhals frame, a NumPy array or a JAX array."""
+"""Any supported container, as a Narwhals frame or a NumPy, JAX or SciPy array."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import jax
 import narwhals as nw
 import numpy as np
-from jax.sharding import Mesh, NamedSharding
 from scipy import sparse
 
 from jaxtree._data.cells import Labels, Numbers, array_cells, array_labels
 from jaxtree._data.frames import series_cells, series_labels
-from jaxtree._data.limits import MAX_COLUMNS, MAX_SPARSE_CELLS, check_limit
-from jaxtree._data.matrix import narrowest_float
-from jaxtree._typing import Host
+from jaxtree._data.jax_arrays import sortable as sortable
+from jaxtree._data.jax_arrays import where_it_lies
 
 # What `unwrap` returns, and its columns: their types have no common methods but `shape`.
 Source: TypeAlias = Any
+
+# From here on, float64 cannot tell all integers apart.
+FLOAT64_WHOLE = 2**53
 
 
 def unwrap(data: Any, name: str) -> Source:
@@ -27,10 +30,8 @@ def unwrap(data: Any, name: str) -> Source:
             f"{name} is being traced, but an estimator's methods cannot run under jit, vmap or "
             "grad. Fit outside, and predict inside with model.to_jax()."
         )
-    if isinstance(data, jax.Array):
+    if isinstance(data, jax.Array) or sparse.issparse(data):
         return data
-    if sparse.issparse(data):
-        return _densify(data, name)
     if isinstance(data, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(data), np.array(None), data.data)
     frame = nw.from_native(data, pass_through=True, allow_series=True)
@@ -40,29 +41,14 @@ def unwrap(data: Any, name: str) -> Source:
         raise TypeError(f"{name} is a lazy query; collect it into a table first.")
     if hasattr(data, "__arrow_c_stream__"):
         return nw.from_arrow(data, backend="pyarrow")
+    if (arrow := nw.dependencies.get_pyarrow()) and isinstance(data, arrow.Array):
+        return nw.from_native(arrow.chunked_array([data]), series_only=True)
+    if hasattr(data, "__dlpack__"):
+        return _from_other_library(data, name)
     return _as_array(data, name)
 
 
-def sortable(source: Source) -> Source:
-    """The same buffers, under a mesh of automatic axes: JAX cannot sort along an explicit one."""
-    if not isinstance(source, jax.Array) or not isinstance(source.sharding, NamedSharding):
-        return source
-    mesh = source.sharding.mesh
-    if not mesh.explicit_axes:
-        return source
-    sharding = NamedSharding(Mesh(mesh.devices, mesh.axis_names), source.sharding.spec)
-    shards = [shard.data for shard in source.addressable_shards]
-    return jax.make_array_from_single_device_arrays(source.shape, sharding, shards)
-
-
-def column_names(table: Source) -> list[str] | None:
-    """None for an array, and for a frame whose columns are only numbered."""
-    if isinstance(table, nw.DataFrame) and any(isinstance(name, str) for name in table.columns):
-        return [str(name) for name in table.columns]
-    return None
-
-
-def columns_at(table: Source, positions: Any) -> list[Source]:
+def columns_at(table: Source, positions: Iterable[int]) -> list[Source]:
     if isinstance(table, nw.DataFrame):
         names = table.columns
         return [table.get_column(names[position]) for position in positions]
@@ -71,37 +57,64 @@ def columns_at(table: Source, positions: Any) -> list[Source]:
 
 def read_cells(column: Source, name: str) -> Numbers | Labels:
     """The column in the form that its type suggests. `name` is how errors refer to it."""
-    return (series_cells if isinstance(column, nw.Series) else array_cells)(column, name)
+    with _refusing_binary(name):
+        return (series_cells if isinstance(column, nw.Series) else array_cells)(column, name)
 
 
 def read_labels(column: Source, name: str) -> Labels:
     """The column as categories, whatever its type."""
-    return (series_labels if isinstance(column, nw.Series) else array_labels)(column, name)
+    with _refusing_binary(name):
+        return (series_labels if isinstance(column, nw.Series) else array_labels)(column, name)
 
 
-def _as_array(data: Any, name: str) -> Host:
+@contextmanager
+def _refusing_binary(name: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        raise TypeError(
+            f"Found bytes that are not UTF-8 text in {name}. Convert them to text, by their hex "
+            "digits for instance, or drop the column."
+        ) from error
+
+
+def _from_other_library(tensor: Any, name: str) -> np.ndarray | jax.Array:
+    """NumPy takes what is in host memory, at any strides. JAX takes the rest, where it lies."""
+    if hasattr(tensor, "__array__"):
+        try:
+            return np.asarray(tensor)
+        except TypeError:  # How CuPy and PyTorch decline to copy from a GPU.
+            pass
+    try:
+        with where_it_lies():
+            return jax.dlpack.from_dlpack(tensor)
+    except (BufferError, RuntimeError, TypeError) as error:
+        raise TypeError(
+            f"JAX cannot take {name} through DLPack: {error} It must be contiguous (see PyTorch's "
+            "contiguous and CuPy's ascontiguousarray), need no gradient, and lie on a device that "
+            "JAX has; or else copy it to the host."
+        ) from error
+
+
+def _as_array(data: Any, name: str) -> np.ndarray:
+    """Nested lists as an array; of objects, where NumPy's common type would change a cell."""
     try:
         array = np.asarray(data)
     except ValueError as error:
         raise ValueError(f"The rows of {name} must all have the same length.") from error
-    if array.dtype.kind in "SUm":
-        # NumPy turns the numbers and NaNs that stand beside text into text.
-        objects = np.asarray(data, object)
-        if len(set(map(type, objects.flat))) > 1:
-            return objects
+    may_round = array.dtype == np.float64 and (abs(array) >= FLOAT64_WHOLE).any()
+    if not may_round and array.dtype.kind not in "SUm":
+        return array
+    objects = np.asarray(data, object)
+    if may_round:
+        has_integers = any(isinstance(cell, int | np.integer) for cell in objects.flat)
+        return objects if has_integers else array
+    # NumPy turns the numbers and NaNs that stand beside text into text, and drops a final NUL.
+    is_mixed = len(set(map(type, objects.flat))) > 1
+    if is_mixed or (array.dtype.kind in "SU" and _lost_characters(array, objects)):
+        return objects
     return array
 
 
-def _densify(data: Any, name: str) -> Host:
-    check_limit(data.shape[-1], MAX_COLUMNS, f"columns in {name}", "Select fewer.")
-    check_limit(
-        data.shape[0] * data.shape[-1],
-        MAX_SPARSE_CELLS,
-        f"cells in the sparse matrix {name}, which has to be made dense",
-        "Fit on fewer rows or columns, and predict in batches.",
-    )
-    rows = data.tocsr(copy=True)
-    rows.sum_duplicates()
-    if rows.dtype.kind in "iuf":
-        rows = rows.astype(narrowest_float([rows.data]), copy=False)
-    return rows.toarray()
+def _lost_characters(text: np.ndarray, objects: np.ndarray) -> bool:
+    return np.strings.str_len(text).sum() != sum(map(len, objects.flat))

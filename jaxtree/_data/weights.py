@@ -1,21 +1,22 @@
 """Each row's weight, from `sample_weight` and `class_weight` with scikit-learn's meanings."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Any
 
-import jax
 import numpy as np
+from jaxtyping import Float64, Integer, Shaped
 
 from jaxtree._data.cells import plain_labels
-from jaxtree._typing import Array, Host
 
 # Wide enough for shares that were normalised in float32.
 SHARES_TOLERANCE = 1e-4
 
 
 def class_weights(
-    class_weight: Any, classes: Sequence[Host], counts: Sequence[Annotated[Host, "classes"]]
-) -> list[Annotated[Host, "classes"]]:
+    class_weight: Any,
+    classes: Sequence[np.ndarray],
+    counts: Sequence[Integer[np.ndarray, "classes"]],
+) -> list[Float64[np.ndarray, "classes"]]:
     """For each output, the weights of its classes, given their numbers of training rows."""
     if isinstance(class_weight, str):
         return [count.sum() / (len(count) * np.maximum(count, 1)) for count in counts]
@@ -30,17 +31,16 @@ def class_weights(
 
 @np.errstate(over="ignore")
 def weigh_rows(
-    weight: Annotated[Array, "rows"] | None,
-    y: Annotated[Array, "rows outputs"],
-    by_class: Sequence[Annotated[Host, "classes"]],
+    weight: Float64[np.ndarray, "rows"] | None,
+    y: Shaped[np.ndarray, "rows outputs"],
+    by_class: Sequence[Float64[np.ndarray, "classes"]],
     name: str,
-) -> Annotated[Array, "rows"] | None:
+) -> Float64[np.ndarray, "rows"] | None:
     """Sample weight × the class weight of each output; a class of -1 weighs 1."""
-    xp = y.__array_namespace__()
     for output, weights in enumerate(by_class):
-        factor = xp.asarray(np.append(weights, 1.0))[y[:, output]]
+        factor = np.append(weights, 1.0).take(y[:, output])
         weight = factor if weight is None else weight * factor
-    total = len(y) if weight is None else jax.device_get(weight.sum())
+    total = len(y) if weight is None else weight.sum()
     if total == 0:
         raise ValueError(f"Every row's weight is zero; check {name} and class_weight.")
     if total == np.inf:
@@ -48,13 +48,13 @@ def weigh_rows(
     return weight
 
 
-def shares_as_rows(weight: Annotated[Array, "rows"]) -> Annotated[Array, "rows"]:
+def shares_as_rows(weight: Float64[np.ndarray, "rows"]) -> Float64[np.ndarray, "rows"]:
     """Weights that sum to 1, as boosting's do, scaled to average 1; any others as they are."""
-    total, n_rows = jax.device_get((weight.sum(), (weight > 0).sum()))
+    total, n_rows = weight.sum(), np.count_nonzero(weight)
     return weight * float(n_rows) if abs(total - 1) < SHARES_TOLERANCE else weight
 
 
-def _listed(class_weight: dict[Any, Any], classes: Host) -> Annotated[Host, "classes"]:
+def _listed(class_weight: dict[Any, Any], classes: np.ndarray) -> Float64[np.ndarray, "classes"]:
     weight = dict(zip(plain_labels(class_weight), class_weight.values(), strict=True))
     labels = plain_labels(classes)
     # A fold may lack a class, so a stray key is a mistake only if a class also goes unlisted.

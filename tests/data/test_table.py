@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from jaxtree._data import limits, table
+from jaxtree._data import columns, limits
 from jaxtree._data.table import encode_table, read_table
 from jaxtree._schema import UNSEEN
 
@@ -42,6 +42,7 @@ CONTAINERS = {
     "polars": pl.DataFrame,
     "arrow": pa.table,
     "arrow batch": pa.record_batch,
+    "dicts": lambda cells: pl.DataFrame(cells).to_dicts(),
     "lists": lambda cells: [list(row) for row in zip(*cells.values(), strict=True)],
     "objects": lambda cells: np.array(list(cells.values()), object).T,
 }
@@ -322,6 +323,6 @@ def test_a_table_past_a_limit_is_refused_before_anything_is_allocated(X, what):
 
 
 def test_too_many_categories_are_refused(monkeypatch):
-    monkeypatch.setattr(table, "MAX_CATEGORIES", 2)
+    monkeypatch.setattr(columns, "MAX_CATEGORIES", 2)
     with pytest.raises(ValueError, match="Too many categories in column 'x0': 3"):
         read_table([["a"], ["b"], ["c"]])

@@ -17,6 +17,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from jaxtree._data.limits import MAX_CLASSES
 from jaxtree._data.reading import read_training, read_validation
 from jaxtree._data.table import encode_table
+from jaxtree._data.targets import FIRST_ROWS
 
 X = np.zeros((4, 1))
 COLUMNS = [list, np.array, pd.Series, pd.Categorical, pl.Series, pa.array, pa.chunked_array]
@@ -156,13 +157,12 @@ def test_a_validation_class_that_training_lacked_is_minus_one_and_weighs_one():
     assert_array_equal(validation.weight, [3, 10, 2, 4])
 
 
-def test_targets_and_weights_stay_on_the_device_of_the_table():
-    device = jax.devices()[-1]
-    table, y, weight = jax.device_put((X, np.array([7, 2**24 + 1, 7, 7]), np.ones(4)), device)
+def test_targets_and_weights_come_to_the_host_from_any_devices():
+    arrays = X, np.array([7, 2**24 + 1, 7, 7]), np.ones(4)
+    table, y, weight = map(jax.device_put, arrays, jax.devices("cpu"))
     classes = read_training(table, y, weight, classify=True, class_weight="balanced")
     values = read_training(table, y, classify=False)
-    for array in (classes.y, classes.weight, values.y):
-        assert array.devices() == {device}
+    assert {type(array) for array in (classes.y, classes.weight, values.y)} == {np.ndarray}
     assert classes.classes[0].tolist() == [7, 2**24 + 1]
     assert_array_equal(classes.y[:, 0], [0, 1, 0, 0])
     assert_array_equal(classes.weight, [4 / 6, 2, 4 / 6, 4 / 6])
@@ -174,7 +174,7 @@ def test_rows_sharded_over_an_explicit_mesh_stay_sharded():
     labels = np.array([9, 5, 5, 9], np.int32)
     table, y = jax.device_put((labels[:, None], labels), NamedSharding(mesh, jax.P("rows")))
     data = read_training(table, y, classify=True, categorical_features="all")
-    for array in (data.matrix, data.y, encode_table(table, data.schema)):
+    for array in (data.matrix, encode_table(table, data.schema)):
         assert [shard.data.tolist() for shard in array.addressable_shards] == [
             [[1], [0]],
             [[0], [1]],
@@ -186,3 +186,37 @@ def test_rows_sharded_over_an_explicit_mesh_stay_sharded():
 def test_a_missing_target_on_a_device_is_refused_with_its_row(dtype, wrap):
     with pytest.raises(ValueError, match="first in row 3"):
         read_training(wrap(X), jnp.array([0, 1, 0, np.nan], dtype), classify=True)
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        ["a\0", "a"],
+        ["a\0c", "a\0b"],
+        pd.Series(["a\0", "a"], dtype="string[python]"),
+        pd.Series(["a\0", "a"]),
+        pl.Series(["a\0", "a"]),
+        [2**63 + 1, 2**63],
+        [2**60 + 1, 2.0**60],
+        pl.Series([2**100 + 1, 2**100], dtype=pl.Int128),
+    ],
+)
+def test_labels_that_numpy_would_merge_stay_apart(y):
+    data = read_training(X[:2], y, classify=True)
+    assert data.classes[0].tolist() == list(y)[::-1]
+    assert_array_equal(data.y[:, 0], [1, 0])
+
+
+def test_integer_labels_of_no_common_type_stay_apart():
+    y = [-1, 2**63, 2**63 + 1, -1]
+    assert read_training(X, y, classify=True).classes[0].tolist() == y[:3]
+
+
+def test_a_class_that_comes_late_is_found_and_one_without_rows_is_not():
+    y = np.tile([0, 3], FIRST_ROWS)
+    y[-1] = 2
+    data = read_training(y[:, None], y, classify=True)
+    assert data.classes[0].tolist() == [0, 2, 3]
+    assert_array_equal(data.classes[0][data.y[:, 0]], y)
+    declared = pd.Series(pd.Categorical(list("acca"), list("abc")))
+    assert read_training(X, declared, classify=True).classes[0].tolist() == ["a", "c"]

@@ -1,0 +1,1 @@
+"""Tests of sending rows down a fitted tree."""
