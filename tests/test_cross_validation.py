@@ -13,7 +13,7 @@ from sklearn.model_selection import KFold, StratifiedKFold, train_test_split
 
 from examples.flights import load_flights
 from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
-from jaxtree._estimators import base
+from jaxtree._estimators import fitting
 from jaxtree._prune import held_out
 from tests.tables import CONTINUOUS, MIXED, make_table
 
@@ -71,14 +71,14 @@ def test_cv_takes_the_best_score_and_cv_1se_the_smallest_tree_within_its_error()
 
 
 def test_one_tree_is_grown_per_fold_and_one_on_all_rows(monkeypatch):
-    sizes, grow = [], base.grow
+    sizes, grow = [], fitting.grow
 
     def counting(*arguments, **options):
         tree = grow(*arguments, **options)
         sizes.append(tree.n_node_samples[0])
         return tree
 
-    monkeypatch.setattr(base, "grow", counting)
+    monkeypatch.setattr(fitting, "grow", counting)
     DecisionTreeClassifier(pruning="cv").fit(*make_table(0, 200, MIXED, 3))
     assert sorted(sizes) == [160] * 5 + [200]
 

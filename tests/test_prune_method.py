@@ -125,6 +125,17 @@ def test_what_counts_classes_is_refused_for_regression():
         model.pruning_path("gini")
 
 
+def test_a_regressor_takes_the_squared_error_as_its_error():
+    whole = DecisionTreeRegressor().fit(X, Y)
+    expected = whole.prune("cost_complexity", ccp_alpha=0.01)
+    pruned = whole.prune("cost_complexity", ccp_alpha=0.01, ccp_cost="error")
+    assert 1 < pruned.get_n_leaves() < whole.get_n_leaves()
+    for model in (pruned, clone(pruned).fit(X, Y)):
+        assert_array_equal(model.predict(X), expected.predict(X))
+    with pytest.raises(ValueError, match="does not apply to a regression tree grown by poisson"):
+        DecisionTreeRegressor(criterion="poisson", ccp_cost="error").fit(X, Y)
+
+
 def test_an_unfitted_estimator_cannot_be_pruned():
     with pytest.raises(NotFittedError):
         DecisionTreeClassifier().prune("redundant")

@@ -1,9 +1,15 @@
 """What the four estimators share: fitting, finding a row's node, and the fitted attributes."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
-from typing import Annotated, Any, ClassVar, Self
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
+from jaxtyping import Bool, Float, Integer, Shaped
+from scipy import sparse
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils import Bunch, Tags, get_tags
 from sklearn.utils.metadata_routing import UNUSED
@@ -13,20 +19,26 @@ from jaxtree._data.dataset import Dataset
 from jaxtree._data.reading import count_classes, read_training, read_validation
 from jaxtree._data.table import encode_table
 from jaxtree._data.weights import class_weights
-from jaxtree._estimators.cautions import warn_of_column_vector
+from jaxtree._estimators import cautions
+from jaxtree._estimators.allowed import require
+from jaxtree._estimators.fitting import Plan, Resources, fit_tree
+from jaxtree._estimators.folds import folds, hold_out, is_fold_count, only
+from jaxtree._estimators.hints import Table, Values
 from jaxtree._estimators.importances import feature_importances
-from jaxtree._estimators.parameters import CROSS_VALIDATED, check_pruning, count_features
+from jaxtree._estimators.options import check_pruning, count_features
+from jaxtree._estimators.parameters import CROSS_VALIDATED, HOLD_OUT, Parameter
 from jaxtree._estimators.processes import agree, is_shared
-from jaxtree._estimators.pruned import PruningMixin, fit_pruned
+from jaxtree._estimators.pruned import PruningMixin
 from jaxtree._estimators.reading import ReadingMixin
 from jaxtree._estimators.saving import SavingMixin
+from jaxtree._estimators.scoring import Scorer
 from jaxtree._grow.exchange import all_or_none
-from jaxtree._grow.grower import grow
 from jaxtree._grow.options import Options
 from jaxtree._kernels.devices import DeviceChoice, resolve_devices
 from jaxtree._predict import batch, jax_tree
 from jaxtree._tree import Tree
-from jaxtree._typing import Host
+
+Result = TypeVar("Result")
 
 
 class BaseTree(PruningMixin, ReadingMixin, SavingMixin, BaseEstimator, ABC):
@@ -34,6 +46,7 @@ class BaseTree(PruningMixin, ReadingMixin, SavingMixin, BaseEstimator, ABC):
 
     __metadata_request__fit: ClassVar = {"check_input": UNUSED}
     __metadata_request__predict: ClassVar = {"check_input": UNUSED}
+    _parameters: ClassVar[dict[str, Parameter]]
     _weights_are_rows = False
 
     max_depth: int | None
@@ -42,29 +55,45 @@ class BaseTree(PruningMixin, ReadingMixin, SavingMixin, BaseEstimator, ABC):
     ccp_alpha: float
     ccp_cost: str
     pruning: str | None
+    validation_fraction: float
+    cv: Any
+    scoring: Any
+    confidence: float
     categorical_features: Any
     device: DeviceChoice
+    backend: str
     n_jobs: int | None
     verbose: bool
     tree_: Tree
 
     def fit(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
+        X: Table,
+        y: Values,
+        sample_weight: Values | None = None,
         check_input: bool = True,
         *,
-        X_val: Any = None,
-        y_val: Any = None,
-        sample_weight_val: Any = None,
+        X_val: Table | None = None,
+        y_val: Values | None = None,
+        sample_weight_val: Values | None = None,
     ) -> Self:
         """Grow a tree, and prune it as the parameters say.
 
-        `X` is an array, a sparse matrix, or a pandas, Polars or Arrow table. `X_val`, `y_val` and
-        `sample_weight_val` are the validation set for `pruning="pre"` and `"reduced_error"`.
-        `check_input` is accepted, here and elsewhere, for scikit-learn's sake; input is always
-        checked. A fit that fails or is interrupted leaves the estimator as it was.
+        A fit that fails or is interrupted leaves the estimator as it was.
+
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+            An array, a sparse matrix, or a pandas, Polars or Arrow table. It may hold
+            categories, dates and missing values.
+        y : array-like of shape (rows,) or (rows, outputs)
+            Labels for a classifier, and numbers for a regressor.
+        sample_weight : array-like of shape (rows,), optional
+            Not negative. A row of weight 0 takes no part.
+        check_input : bool
+            Accepted, here and elsewhere, for scikit-learn's sake; input is always checked.
+        X_val, y_val, sample_weight_val : optional
+            The validation set for `pruning="pre"` and `"reduced_error"`.
         """
         if shared := is_shared(X, self.device):
             columns = {"y": y, "sample_weight": sample_weight}
@@ -73,37 +102,32 @@ class BaseTree(PruningMixin, ReadingMixin, SavingMixin, BaseEstimator, ABC):
             y, sample_weight, y_val, sample_weight_val = agree(self, tables, columns)
         with all_or_none(shared):
             held_out = (X_val, y_val, sample_weight_val)
-            data, validation, options = self._prepare(X, y, sample_weight, held_out)
-
-        def grow_on(rows: Dataset, gate: Any = None) -> Tree:
-            verbose = bool(self.verbose)
-            return grow(
-                rows, options, device=self.device, n_jobs=self.n_jobs, verbose=verbose, gate=gate
-            )
-
-        fitted = fit_pruned(self, data, validation, grow_on, X, y)
+            plan = self._plan(X, y, sample_weight, held_out)
+        fitted = fit_tree(plan)
         state = {"tree_": fitted.tree, "ccp_alpha_": fitted.ccp_alpha, "cv_path_": fitted.cv_path}
         kept = {name: value for name, value in vars(self).items() if name not in state}
         # One assignment, so that no interrupt leaves parts of two fits.
         self.__dict__ = kept | {name: value for name, value in state.items() if value is not None}
         return self
 
-    def apply(self, X: Any, check_input: bool = True) -> Annotated[Host, "rows"]:
+    def apply(self, X: Table, check_input: bool = True) -> Integer[np.ndarray, "rows"]:
         """The node where each row stops: a leaf, unless a multiway or C4.5 split cannot pass it."""
         return self._walk(batch.apply, X)
 
-    def decision_path(self, X: Any, check_input: bool = True) -> Any:
+    def decision_path(
+        self, X: Table, check_input: bool = True
+    ) -> sparse.csr_matrix | sparse.csr_array:
         """A sparse rows × nodes matrix that marks each row's way from the root to its node."""
         return self._walk(batch.decision_path, X)
 
-    def to_jax(self, max_nodes: int | None = None) -> Any:
+    def to_jax(self, max_nodes: int | None = None) -> jax_tree.JaxTree:
         """The tree as a pytree, whose `predict`, `predict_proba` and `apply` work under `jit`.
 
         It is padded to `max_nodes`, or to a power of two, so that a refit need not recompile.
         """
         return jax_tree.to_jax(self._tree(), max_nodes)
 
-    def encode(self, X: Any) -> Any:
+    def encode(self, X: Table) -> jax_tree.Encoded:
         """Anything that `predict` takes, as a pytree for `to_jax()`; exact even with x64 off."""
         schema = self._tree()._schema
         return jax_tree.encode(schema, encode_table(X, schema))
@@ -116,7 +140,9 @@ class BaseTree(PruningMixin, ReadingMixin, SavingMixin, BaseEstimator, ABC):
         """The number of leaves."""
         return self._tree().n_leaves
 
-    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+    def cost_complexity_pruning_path(
+        self, X: Table, y: Values, sample_weight: Values | None = None
+    ) -> Bunch:
         """Fit a copy, and give the `ccp_alphas` at which it shrinks, with the `impurities` there.
 
         A model that is already fitted gives the same without a refit, through `pruning_path()`.
@@ -127,33 +153,37 @@ class BaseTree(PruningMixin, ReadingMixin, SavingMixin, BaseEstimator, ABC):
         return Bunch(ccp_alphas=path.ccp_alphas, impurities=path.costs)
 
     @property
-    def feature_importances_(self) -> Annotated[Host, "features"]:
+    def feature_importances_(self) -> Float[np.ndarray, "features"]:
         """Each column's share of the decrease in impurity."""
         return feature_importances(self._tree())
 
     @property
     def n_features_in_(self) -> int:
+        """The number of columns of `X`."""
         return self._tree().n_features
 
     @property
-    def feature_names_in_(self) -> Annotated[Host, "features"]:
+    def feature_names_in_(self) -> Shaped[np.ndarray, "features"]:
+        """The names of the columns; present if `X` had any."""
         schema = self._tree()._schema
         if not schema.named:
             raise AttributeError("There is no feature_names_in_, since X had no column names.")
         return np.array([column.name for column in schema.columns], object)
 
     @property
-    def is_categorical_(self) -> Annotated[Host, "features"] | None:
+    def is_categorical_(self) -> Bool[np.ndarray, "features"] | None:
         """A mask of the categorical columns; None if there are none."""
         mask = self._tree()._schema.categorical
         return mask.copy() if mask.any() else None
 
     @property
     def n_outputs_(self) -> int:
+        """The number of columns of `y`."""
         return self._tree().n_outputs
 
     @property
     def max_features_(self) -> int:
+        """The number of columns that each node draws."""
         return count_features(getattr(self, "max_features", None), self.n_features_in_)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -173,40 +203,64 @@ class BaseTree(PruningMixin, ReadingMixin, SavingMixin, BaseEstimator, ABC):
         """Store the arguments of `__init__` untouched, as scikit-learn requires."""
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
-    def _prepare(
-        self, X: Any, y: Any, sample_weight: Any, held_out: tuple[Any, Any, Any]
-    ) -> tuple[Dataset, Dataset | None, Options]:
+    def _check_parameters(self, *names: str) -> None:
+        for name in names:
+            require(getattr(self, name), self._parameters[name].allowed, name, type(self).__name__)
+
+    def _plan(self, X: Any, y: Any, sample_weight: Any, held_out: tuple[Any, Any, Any]) -> Plan:
         """Check and read everything that `fit` needs, before anything is grown."""
-        self._validate_params()
+        self._check_parameters(*self._parameters)
         has_validation = any(part is not None for part in held_out)
         check_pruning(self.pruning, self.ccp_alpha, has_validation=has_validation)
-        class_weight = getattr(self, "class_weight", None)
         data = read_training(
             X,
             y,
             sample_weight,
             classify=is_classifier(self),
             categorical_features=self.categorical_features,
-            class_weight=class_weight,
+            class_weight=getattr(self, "class_weight", None),
             weights_are_rows=self._weights_are_rows,
         )
-        options = self._options(data)
+        plan = Plan(
+            data=data,
+            options=self._options(data),
+            resources=Resources(self.device, self.n_jobs, bool(self.verbose)),
+            pruning=self.pruning,
+            ccp_alpha=self.ccp_alpha,
+            ccp_cost=self.ccp_cost,
+            confidence=self.confidence,
+            subtree_raising=getattr(self, "subtree_raising", False),
+        )
         if len(getattr(y, "shape", ())) == 2 and not get_tags(self).target_tags.multi_output:
-            warn_of_column_vector()
-        if not has_validation:
-            return data, None, options
-        by_class = []
+            cautions.warn_of_column_vector()
+        if sample_weight is not None:
+            draws_folds = self.pruning in CROSS_VALIDATED and is_fold_count(self.cv)
+            draws_rows = draws_folds or (self.pruning in HOLD_OUT and not has_validation)
+            cautions.warn_of_counted_rows(data, self._weights_are_rows, draws_rows)
+
+        if has_validation:
+            return replace(plan, validation=self._read_validation(data, held_out))
+        if self.pruning in HOLD_OUT:
+            train, test = hold_out(data, self.validation_fraction, self.random_state)
+            return replace(plan, data=only(data, train), validation=only(data, test))
+        if self.pruning in CROSS_VALIDATED:
+            splits = tuple(folds(data, self.cv, self.random_state, X, y))
+            scorer = None if self.scoring is None else Scorer(self, X, y, data.weight)
+            return replace(plan, folds=splits, scorer=scorer)
+        return plan
+
+    def _read_validation(self, data: Dataset, held_out: tuple[Any, Any, Any]) -> Dataset:
+        class_weight, by_class = getattr(self, "class_weight", None), []
         if class_weight is not None and data.classes is not None:
             counts = count_classes(data.y, data.classes)
             by_class = class_weights(class_weight, data.classes, counts)
-        validation = read_validation(
+        return read_validation(
             *held_out,
             schema=data.schema,
             classes=data.classes,
             n_outputs=data.y.shape[1],
             by_class=by_class,
         )
-        return data, validation, options
 
     def _tree(self) -> Tree:
         # check_is_fitted builds the tags, which costs as much as predicting a row.
@@ -214,13 +268,17 @@ class BaseTree(PruningMixin, ReadingMixin, SavingMixin, BaseEstimator, ABC):
             check_is_fitted(self)
         return self.tree_
 
-    def _walk(self, function: Any, X: Any) -> Any:
-        """Run a function of `batch` on the fitted device, or on the CPU where that is absent."""
-        tree, device = self._tree(), self.device
+    def _walk(self, function: Callable[..., Result], X: Table) -> Result:
+        """Run a function of `batch` on the rows."""
+        tree = self._tree()
         matrix = encode_table(X, tree._schema)
-        if device is not None:
+        return function(tree, matrix, device=self._present_device(matrix), n_jobs=self.n_jobs)
+
+    def _present_device(self, matrix: Any) -> DeviceChoice:
+        """A fitted model works on its device, or on the CPU where that is absent."""
+        if self.device is not None:
             try:
-                resolve_devices(device, matrix)
+                resolve_devices(self.device, matrix)
             except ValueError:
-                device = "cpu"
-        return function(tree, matrix, device=device, n_jobs=self.n_jobs)
+                return "cpu"
+        return self.device

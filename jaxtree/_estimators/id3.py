@@ -1,27 +1,40 @@
 """Quinlan's ID3."""
 
-from typing import Any, ClassVar
+from __future__ import annotations
+
+from typing import ClassVar
 
 from jaxtree._data.dataset import Dataset
 from jaxtree._estimators import parameters
 from jaxtree._estimators.classifier import TreeClassifier, require_one_output
+from jaxtree._estimators.docstrings import documented
+from jaxtree._estimators.hints import (
+    Backend,
+    CategoricalFeatures,
+    ClassifierPruning,
+    ClassWeight,
+    Cost,
+    Devices,
+    Folds,
+    Scoring,
+    Seed,
+)
+from jaxtree._estimators.options import count_rows
 from jaxtree._grow.options import Options
 
 
+@documented
 class ID3Classifier(TreeClassifier):
     """ID3: information gain, with one branch per category and thresholds for numbers.
 
-    A node splits only if its gain in bits exceeds `min_gain`. docs/api.md describes the other
-    parameters.
-
+    Examples
+    --------
+    >>> from jaxtree import ID3Classifier
     >>> ID3Classifier().fit([["sun"], ["rain"], ["fog"]], ["go", "stay", "stay"]).get_n_leaves()
     3
     """
 
-    _parameter_constraints: ClassVar = {
-        **parameters.CLASSIFIER,
-        "min_gain": [parameters.NOT_NEGATIVE],
-    }
+    _parameters: ClassVar = parameters.ID3
 
     min_gain: float
 
@@ -31,17 +44,18 @@ class ID3Classifier(TreeClassifier):
         min_gain: float = 0.0,
         max_depth: int | None = None,
         min_samples_leaf: float = 1,
-        class_weight: Any = None,
-        random_state: Any = None,
+        class_weight: ClassWeight = None,
+        random_state: Seed = None,
         ccp_alpha: float = 0.0,
-        ccp_cost: str = "impurity",
-        pruning: str | None = None,
+        ccp_cost: Cost = "impurity",
+        pruning: ClassifierPruning = None,
         validation_fraction: float = 0.2,
-        cv: Any = 5,
-        scoring: Any = None,
+        cv: Folds = 5,
+        scoring: Scoring = None,
         confidence: float = 0.25,
-        categorical_features: Any = "from_dtype",
-        device: Any = None,
+        categorical_features: CategoricalFeatures = "from_dtype",
+        device: Devices = None,
+        backend: Backend = "auto",
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
@@ -53,6 +67,6 @@ class ID3Classifier(TreeClassifier):
             criterion="entropy",
             multiway=True,
             max_depth=self.max_depth,
-            min_samples_leaf=parameters.count_rows(self.min_samples_leaf, len(data.y)),
+            min_samples_leaf=count_rows(self.min_samples_leaf, len(data.y)),
             min_gain=float(self.min_gain),
         )

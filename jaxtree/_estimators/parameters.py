@@ -1,114 +1,201 @@
-"""The values that each parameter takes, and what they come to for a given table."""
+"""Every parameter of the estimators: the values that it takes, and what it means.
 
-from math import ceil, isqrt, log2
-from numbers import Integral, Real
-from typing import Any
+`fit` checks against these tables, and the docstrings and docs/api.md are written from them. The
+defaults stand in the estimators' signatures.
+"""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import NamedTuple
 
 import numpy as np
-from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
-from jaxtree._data.dataset import Dataset
+from jaxtree._estimators.allowed import (
+    ARRAY,
+    BOOLEAN,
+    CALLABLE,
+    NONE,
+    NOT_NEGATIVE,
+    SPLITS,
+    SPLITTER,
+    Allowed,
+    instance,
+    integer,
+    number,
+    one_of,
+    share,
+    text,
+    unchecked,
+)
 
 HOLD_OUT = ("pre", "reduced_error")
 CROSS_VALIDATED = ("cv", "cv_1se")
 
-_COUNT = Interval(Integral, 1, None, closed="left")
-_SHARE = Interval(RealNotInt, 0, 1, closed="right")
-NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
 
-# `device` and `categorical_features` are checked against the table, where they are used.
+class Parameter(NamedTuple):
+    allowed: Sequence[Allowed]
+    meaning: str
+
+
+_PRUNING = (
+    '`"pre"` makes only the splits that help on a validation set, and `"reduced_error"` removes '
+    'the subtrees that do not. `"cv"` takes the size with the best cross-validated score, and '
+    '`"cv_1se"` the smallest within one standard error of that.'
+)
+
 COMMON = {
-    "max_depth": [_COUNT, None],
-    "min_samples_leaf": [_COUNT, Interval(RealNotInt, 0, 1, closed="neither")],
-    "random_state": ["random_state"],
-    "ccp_alpha": [NOT_NEGATIVE],
-    "ccp_cost": [StrOptions({"impurity"})],
-    "pruning": [StrOptions({*HOLD_OUT, *CROSS_VALIDATED}), None],
-    "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
-    "cv": ["cv_object"],
-    "scoring": [str, callable, None],
-    "confidence": [Interval(Real, 0, 0.5, closed="right")],
-    "n_jobs": [Integral, None],
-    "verbose": ["verbose"],
+    "max_depth": Parameter([integer(1), NONE], "The most splits on a path."),
+    "min_samples_leaf": Parameter(
+        [integer(1), share("()")], "The fewest rows in a leaf; a float is a share of all rows."
+    ),
+    "random_state": Parameter(
+        [
+            integer(0, 2**32 - 1)._replace(words="int"),
+            instance("RandomState", np.random.RandomState),
+            NONE,
+        ],
+        "Seeds all that is drawn: held-out rows, folds, columns and thresholds. `None` acts as 0.",
+    ),
+    "ccp_alpha": Parameter(
+        [NOT_NEGATIVE],
+        "Keeps the smallest subtree that minimises Σ (N_t / N) · cost_t + `ccp_alpha` · leaves, N "
+        'being weights. 0 prunes nothing. It acts after `pruning`; `"cv"` and `"cv_1se"` choose '
+        "it themselves, and refuse a positive one.",
+    ),
+    "validation_fraction": Parameter(
+        [number(0, 1, "()")],
+        'The share of rows held out for `pruning="pre"` and `"reduced_error"` when `fit` gets no '
+        "`X_val`; stratified where the classes allow. The tree is not refitted on them.",
+    ),
+    "cv": Parameter(
+        [integer(2), SPLITTER, SPLITS, NONE],
+        'For `pruning="cv"` and `"cv_1se"`: a number of shuffled folds, a scikit-learn splitter, '
+        "or pairs of (train, test) rows. `None` is 5.",
+    ),
+    "scoring": Parameter(
+        [instance("str", str), CALLABLE, NONE],
+        "What cross-validation maximises. `None` is minus the squared error (for classes, the "
+        "Brier score). A scikit-learn scorer is tried on at most 50 sizes.",
+    ),
+    "confidence": Parameter(
+        [number(0, 0.5, "(]")],
+        'For `pruning="pessimistic"`, which only classifiers have. Smaller prunes more.',
+    ),
+    "categorical_features": Parameter(
+        [*one_of("from_dtype", "all"), unchecked("array-like"), NONE],
+        'The columns that hold categories. `"from_dtype"` takes text, category and enum columns. '
+        "A list holds names, indices, or a boolean for each column.",
+    ),
+    "device": Parameter(
+        [*one_of("cpu", "gpu"), unchecked("jax.Device"), unchecked("list"), NONE],
+        "Where to work; the devices of a list share the fit. `None` is where `X` lives, else "
+        "JAX's default. An absent device is an error in `fit`; prediction then uses the CPU.",
+    ),
+    "backend": Parameter(
+        one_of("auto", "numba", "jax"),
+        'The code that grows the tree, which is the same either way. `"numba"` is compiled loops '
+        'on one CPU, and `"jax"` runs on any device. `"auto"` takes the first on one CPU, and the '
+        "second elsewhere or where Numba cannot be imported.",
+    ),
+    "n_jobs": Parameter(
+        [instance("int", Integral), NONE],
+        "CPU threads. `None` uses the cores that the process may use, within joblib's limits; -1 "
+        "is every core.",
+    ),
+    "verbose": Parameter([BOOLEAN, integer(0)], "Shows the fit's progress on standard error."),
 }
+
 CLASSIFIER = COMMON | {
-    "class_weight": [dict, list, StrOptions({"balanced"}), None],
-    "ccp_cost": [StrOptions({"impurity", "entropy", "gini", "error"})],
-    "pruning": [StrOptions({*HOLD_OUT, *CROSS_VALIDATED, "pessimistic"}), None],
+    "class_weight": Parameter(
+        [instance("dict", dict), instance("list", list), text("balanced"), NONE],
+        'The weight of each label, or a list of one such dict per output. `"balanced"` gives all '
+        "classes the same total. It multiplies `sample_weight`.",
+    ),
+    "ccp_cost": Parameter(
+        one_of("impurity", "entropy", "gini", "error"),
+        "The cost that `ccp_alpha` weighs: the tree's own impurity, the entropy in bits, the Gini "
+        "index, or the share of wrong classes.",
+    ),
+    "pruning": Parameter(
+        [*one_of(*HOLD_OUT, *CROSS_VALIDATED, "pessimistic"), NONE],
+        f'{_PRUNING} `"pessimistic"` is C4.5\'s estimate from the training errors.',
+    ),
 }
+
 CART = {
-    "splitter": [StrOptions({"best"})],
-    "min_samples_split": [Interval(Integral, 2, None, closed="left"), _SHARE],
-    "min_weight_fraction_leaf": [Interval(Real, 0, 0.5, closed="both")],
-    "max_features": [_COUNT, _SHARE, StrOptions({"sqrt", "log2"}), None],
-    "max_leaf_nodes": [Interval(Integral, 2, None, closed="left"), None],
-    "min_impurity_decrease": [NOT_NEGATIVE],
-    "monotonic_cst": ["array-like", None],
-    "multiway": ["boolean"],
-    "min_samples_category": [_COUNT],
+    "splitter": Parameter(one_of("best"), "The best of all splits."),
+    "min_samples_split": Parameter(
+        [integer(2), share("(]")],
+        "The fewest rows in a node that splits; a float is a share of all rows.",
+    ),
+    "min_weight_fraction_leaf": Parameter(
+        [number(0, 0.5, "[]")], "The least share of the total weight in a leaf."
+    ),
+    "max_features": Parameter(
+        [integer(1), share("(]"), *one_of("sqrt", "log2"), NONE],
+        "How many columns each node draws; a float is a share of them. A node draws more if none "
+        "of them splits.",
+    ),
+    "max_leaf_nodes": Parameter(
+        [integer(2), NONE], "Gives the tree that best-first growth has at this many leaves."
+    ),
+    "min_impurity_decrease": Parameter(
+        [NOT_NEGATIVE],
+        "The least decrease in impurity, weighted by the node's share, for which a node splits.",
+    ),
+    "monotonic_cst": Parameter(
+        [ARRAY, NONE],
+        "Per column, 1 if the prediction (or the share of `classes_[1]`) must not fall as the "
+        "column rises, -1 if it must not rise, else 0. It needs one output, at most two classes, "
+        "0 for categorical columns, and no multiway splits.",
+    ),
+    "multiway": Parameter(
+        [BOOLEAN], "`True` gives a categorical split one branch per category; `False`, two subsets."
+    ),
+    "min_samples_category": Parameter(
+        [integer(1)],
+        "In a subset split, the categories with fewer rows in the node move together as one.",
+    ),
 }
 
+CART_CLASSIFIER = {
+    **CLASSIFIER,
+    **CART,
+    "criterion": Parameter(
+        one_of("gini", "entropy", "log_loss", "gain_ratio"),
+        'How a split is scored. `"log_loss"` is `"entropy"`. `"gain_ratio"` chooses each '
+        "column's split by information gain, and the column by gain ÷ split entropy.",
+    ),
+}
 
-def check_pruning(pruning: str | None, ccp_alpha: float, *, has_validation: bool) -> None:
-    """Refuse the options that another would leave without effect."""
-    if pruning in CROSS_VALIDATED and ccp_alpha > 0:
-        raise ValueError(
-            f"pruning={pruning!r} chooses ccp_alpha itself, so it cannot go with "
-            f"ccp_alpha={ccp_alpha}. Leave out one of the two."
-        )
-    if has_validation and pruning not in HOLD_OUT:
-        raise ValueError(
-            f"X_val, y_val and sample_weight_val cannot go with pruning={pruning!r}, which would "
-            "not use them. Set pruning to 'pre' or 'reduced_error', or leave them out."
-        )
+CART_REGRESSOR = {
+    **COMMON,
+    **CART,
+    "criterion": Parameter(
+        one_of("squared_error", "friedman_mse", "poisson"),
+        'How a split is scored. `"friedman_mse"` is `"squared_error"`. `"poisson"` is the '
+        "deviance of counts.",
+    ),
+    "ccp_cost": Parameter(
+        one_of("impurity", "error"),
+        "The cost that `ccp_alpha` weighs: the tree's own impurity, or the squared error, which "
+        "only a tree grown by that criterion records.",
+    ),
+    "pruning": Parameter([*one_of(*HOLD_OUT, *CROSS_VALIDATED), NONE], _PRUNING),
+}
 
+ID3 = CLASSIFIER | {
+    "min_gain": Parameter(
+        [NOT_NEGATIVE], "A node splits only if its information gain, in bits, exceeds this."
+    ),
+}
 
-def count_rows(amount: float, n_rows: int) -> int:
-    """An integer is a number of rows; a float is a share of them, rounded up."""
-    return int(amount) if isinstance(amount, Integral) else ceil(amount * n_rows)
-
-
-def count_features(max_features: Any, n_features: int) -> int:
-    if max_features is None:
-        return n_features
-    if max_features == "sqrt":
-        return isqrt(n_features)
-    if max_features == "log2":
-        return max(1, int(log2(n_features)))
-    if isinstance(max_features, Integral):
-        return int(max_features)
-    return max(1, int(max_features * n_features))
-
-
-def draw_seed(random_state: Any) -> int:
-    """None acts as 0, so that every fit, and every process of one fit, draws the same."""
-    return int(check_random_state(0 if random_state is None else random_state).randint(2**31 - 1))
-
-
-def monotonic_signs(monotonic_cst: Any, data: Dataset, multiway: bool) -> tuple[int, ...] | None:
-    """One sign per column, or None where nothing is constrained."""
-    if monotonic_cst is None:
-        return None
-    signs, categorical = np.asarray(monotonic_cst), data.schema.categorical
-    if signs.shape != categorical.shape or not np.isin(signs, (-1, 0, 1)).all():
-        raise ValueError(
-            f"monotonic_cst must hold -1, 0 or 1 for each of the {len(categorical)} columns of X, "
-            f"but is {monotonic_cst!r}."
-        )
-    if not signs.any():
-        return None
-    if data.y.shape[1] > 1:
-        raise ValueError("monotonic_cst cannot go with several outputs; fit one tree for each.")
-    if data.classes is not None and len(data.classes[0]) > 2:
-        raise ValueError(
-            f"monotonic_cst needs two classes, but y is multiclass, with {len(data.classes[0])}."
-        )
-    if len(unordered := np.flatnonzero(categorical & (signs != 0))):
-        raise ValueError(
-            f"monotonic_cst must be 0 for column {data.schema.columns[unordered[0]].name!r}, "
-            "because categories have no order."
-        )
-    if multiway and categorical.any():
-        raise ValueError("monotonic_cst cannot go with multiway splits; set multiway=False.")
-    return tuple(signs.astype(int).tolist())
+C45 = CLASSIFIER | {
+    "min_samples_leaf": COMMON["min_samples_leaf"]._replace(
+        meaning="J48's `-M`: the weight that at least two branches of a split must have. A float "
+        "is a share of the number of rows."
+    ),
+    "subtree_raising": Parameter(
+        [BOOLEAN], "Whether pessimistic pruning may replace a node by its largest branch."
+    ),
+}

@@ -1,28 +1,36 @@
 """The textbook's table of split scores."""
 
-from typing import Any
+from __future__ import annotations
 
 import numpy as np
+from jaxtyping import Shaped
 
 from jaxtree._data.reading import read_training
 from jaxtree._estimators.classifier import require_one_output
+from jaxtree._estimators.hints import CategoricalFeatures, Table, Values
 from jaxtree._grow import scores
-from jaxtree._typing import Host
 
 
 def feature_scores(
-    X: Any,
-    y: Any,
-    sample_weight: Any = None,
+    X: Table,
+    y: Values,
+    sample_weight: Values | None = None,
     *,
-    categorical_features: Any = "from_dtype",
+    categorical_features: CategoricalFeatures = "from_dtype",
     multiway: bool = True,
-) -> dict[str, Host]:
+) -> dict[str, Shaped[np.ndarray, "features"]]:
     """Score each column's best split of the whole table, as arrays ready for a data frame.
 
     The keys are `feature`; `entropy`, `conditional_entropy` and `gain`, in bits; `gain_ratio`;
     `gini`, the children's weighted Gini index; and `threshold`, that of the best gain, which is
     NaN for categories. With `multiway=False`, categories are split into two subsets.
+
+    Examples
+    --------
+    >>> from jaxtree import feature_scores
+    >>> scores = feature_scores([["sun", 1], ["sun", 2], ["fog", 1], ["fog", 2]], [1, 1, 0, 0])
+    >>> scores["gain"].round(6).tolist()
+    [1.0, 0.0]
     """
     if not isinstance(multiway, bool | np.bool_):
         raise ValueError(f"multiway must be True or False, but is {multiway!r}.")

@@ -1,11 +1,13 @@
 """Cost-complexity pruning: the smallest subtree that minimises cost + α · leaves."""
 
+from dataclasses import replace
 from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from jaxtree._prune.bottom_up import split_savings
 from jaxtree._prune.path import PruningPath
+from jaxtree._prune.scale import shifted, with_finite_costs
 from jaxtree._tree import Tree, cut
 from jaxtree._typing import Host
 
@@ -32,13 +34,18 @@ class Links(NamedTuple):
 
 def prune_cost_complexity(tree: Tree, alpha: float, cost: str = "impurity") -> Tree:
     """The smallest subtree that minimises Σ (N_t / N) · cost_t + alpha · leaves; 0 keeps all."""
-    links = weakest_links(tree, cost)
-    return cut(tree, links.step <= links.step_at(alpha))
+    finite, shift = with_finite_costs(tree)
+    links = weakest_links(finite, cost)
+    least = LEAST_ALPHA if alpha > 0 else 0.0
+    return cut(tree, links.step <= links.step_at(shifted(alpha, shift).clip(least)))
 
 
 def pruning_path(tree: Tree, cost: str = "impurity") -> PruningPath:
     """Every subtree that some alpha gives."""
-    return weakest_links(tree, cost).path
+    finite, shift = with_finite_costs(tree)
+    path = weakest_links(finite, cost).path
+    alphas, costs = shifted(path.ccp_alphas, -shift), shifted(path.costs, -shift)
+    return replace(path, ccp_alphas=alphas, costs=costs)
 
 
 def weakest_links(tree: Tree, cost: str) -> Links:
@@ -69,13 +76,10 @@ def weakest_links(tree: Tree, cost: str) -> Links:
 def node_costs(tree: Tree, cost: str) -> Annotated[Host, "nodes"]:
     """Each node's cost as a leaf, times its share of the training weight."""
     weight = tree.weighted_n_node_samples
-    if cost == "impurity" or (cost, tree._impurity_name) == ("error", "squared_error"):
-        return tree.impurity * (weight / weight[0])
     if tree._classes is None:
-        raise ValueError(
-            f"ccp_cost={cost!r} does not apply to a regression tree grown by "
-            f"{tree._impurity_name}; use ccp_cost='impurity'."
-        )
+        check_regression_cost(cost, tree._impurity_name)
+    if cost == "impurity" or tree._classes is None:
+        return tree.impurity * (weight / weight[0])
     classes = tree._raw / weight[0]
     total = classes.sum(-1, keepdims=True)
     if cost == "error":
@@ -85,6 +89,15 @@ def node_costs(tree: Tree, cost: str) -> Annotated[Host, "nodes"]:
     else:
         by_output = (classes * np.log2(total / np.where(classes > 0, classes, total))).sum(-1)
     return by_output.mean(-1)
+
+
+def check_regression_cost(cost: str, impurity_name: str) -> None:
+    """A regression tree records no cost but its own impurity."""
+    if cost != "impurity" and (cost, impurity_name) != ("error", "squared_error"):
+        raise ValueError(
+            f"ccp_cost={cost!r} does not apply to a regression tree grown by {impurity_name}; "
+            "use ccp_cost='impurity'."
+        )
 
 
 def _critical_alphas(tree: Tree, savings: Annotated[Host, "nodes"]) -> Annotated[Host, "nodes"]:

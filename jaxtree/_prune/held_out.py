@@ -7,10 +7,11 @@ from typing import Annotated
 import numpy as np
 
 from jaxtree._data.dataset import Dataset
+from jaxtree._kernels.devices import DeviceChoice
 from jaxtree._predict.batch import apply
 from jaxtree._predict.route import Parts, branches, shares
 from jaxtree._prune.bottom_up import sum_children
-from jaxtree._prune.host_table import DeviceTable, on_host, row_weights
+from jaxtree._prune.host_table import DeviceTable, on_host, row_weights, weighed_rows
 from jaxtree._ragged import ranges
 from jaxtree._tree import BLEND, Tree
 from jaxtree._typing import Array, Host
@@ -28,12 +29,24 @@ class Sample:
     matrix: Annotated[Array, "rows features"]
     y: Annotated[Host, "rows outputs"]
     weight: Annotated[Host, "rows"]
+    # Where the rows are walked down a tree, and on how many threads.
+    device: DeviceChoice = None
+    n_jobs: int | None = None
 
     @classmethod
-    def of(cls, data: Dataset) -> "Sample":
-        table, weight = on_host(data.matrix), row_weights(data)
-        rows = np.flatnonzero(weight)
-        return cls(table.take(rows, axis=0), np.asarray(data.y)[rows], weight[rows])
+    def of(
+        cls,
+        data: Dataset,
+        rows: Annotated[Host, "some"] | None = None,
+        *,
+        device: DeviceChoice = None,
+        n_jobs: int | None = None,
+    ) -> "Sample":
+        """These rows, or else all that have weight."""
+        rows = weighed_rows(data) if rows is None else rows
+        weight = np.ones(len(rows)) if data.weight is None else row_weights(data).take(rows)
+        matrix, y = on_host(data.matrix).take(rows, axis=0), np.asarray(data.y).take(rows, axis=0)
+        return cls(matrix, y, weight, device, n_jobs)
 
 
 class Tally:
@@ -96,9 +109,9 @@ def whole_and_blended(tree: Tree, sample: Sample) -> tuple[Parts, Annotated[Host
     """Where the rows that stay whole end, and which rows are parted by a missing value."""
     table = sample.matrix
     if isinstance(table, DeviceTable):
-        node = apply(tree, table.matrix)[table.rows]
+        node = apply(tree, table.matrix, device=sample.device)[table.rows]
     else:
-        node = apply(tree, table, n_jobs=1)
+        node = apply(tree, table, device=sample.device, n_jobs=sample.n_jobs)
     blends = tree._missing_branch[node] == BLEND
     whole = np.flatnonzero(~blends)
     return (whole, node[whole], np.ones(len(whole))), np.flatnonzero(blends)

@@ -45,6 +45,11 @@ def row_weights(data: Dataset) -> Annotated[Host, "rows"]:
     return np.ones(len(data.y)) if data.weight is None else np.asarray(data.weight)
 
 
+def weighed_rows(data: Dataset) -> Annotated[Host, "some"]:
+    """The rows that take part."""
+    return np.arange(len(data.y)) if data.weight is None else np.flatnonzero(row_weights(data) > 0)
+
+
 @dataclass(frozen=True, eq=False)
 class DeviceTable:
     """Rows of a table that stays on its devices. Only the cells asked for come to the host."""

@@ -4,7 +4,6 @@ from typing import Annotated
 
 import numpy as np
 
-from jaxtree._data.dataset import Dataset
 from jaxtree._predict.route import Parts, branches, shares
 from jaxtree._prune.held_out import Sample, Tally, advance
 from jaxtree._ragged import starts
@@ -15,8 +14,8 @@ from jaxtree._typing import Host
 class ValidationGate:
     """Follows the validation rows down one growing tree, and judges the splits proposed for it."""
 
-    def __init__(self, validation: Dataset) -> None:
-        self._sample = Sample.of(validation)
+    def __init__(self, validation: Sample) -> None:
+        self._sample = validation
         count = len(self._sample.y)
         # The parts of rows in the nodes that have not been proposed yet, by the grower's numbers.
         self._waiting: Parts = (np.arange(count), np.zeros(count, np.intp), np.ones(count))

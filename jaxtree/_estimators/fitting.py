@@ -1,0 +1,158 @@
+"""From a table to the fitted tree: grow it, and prune it as the parameters say."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxtree._data.dataset import Dataset
+from jaxtree._estimators.folds import Split, only
+from jaxtree._estimators.parameters import CROSS_VALIDATED
+from jaxtree._estimators.scoring import Scorer
+from jaxtree._grow.grower import grow
+from jaxtree._grow.options import Options
+from jaxtree._prune import scale
+from jaxtree._prune.c45 import collapse, prune_with_raising
+from jaxtree._prune.cost_complexity import prune_cost_complexity, weakest_links
+from jaxtree._prune.cross_validation import choose, spread_sizes, squared_errors, typical_alphas
+from jaxtree._prune.held_out import Sample
+from jaxtree._prune.path import PruningPath
+from jaxtree._prune.pessimistic import prune_pessimistic
+from jaxtree._prune.pre import ValidationGate
+from jaxtree._prune.reduced_error import prune_reduced_error
+from jaxtree._tree import Tree, cut
+
+# A scorer predicts a fold once per size; this many sizes still draw a smooth curve.
+SCORED_SIZES = 50
+
+
+class Resources(NamedTuple):
+    """Where and how a fit runs. None of it changes the tree."""
+
+    device: Any
+    n_jobs: int | None
+    verbose: bool
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that one fit needs, read and checked."""
+
+    data: Dataset
+    options: Options
+    resources: Resources
+    pruning: str | None
+    ccp_alpha: float
+    ccp_cost: str
+    confidence: float
+    subtree_raising: bool
+    # For "pre" and "reduced_error".
+    validation: Dataset | None = None
+    # For "cv" and "cv_1se"; without a scorer, the squared error is scored.
+    folds: tuple[Split, ...] = ()
+    scorer: Scorer | None = None
+
+
+class Fitted(NamedTuple):
+    # Before pruning.
+    grown: Tree
+    tree: Tree
+    ccp_alpha: float | None = None
+    cv_path: PruningPath | None = None
+
+
+def fit_tree(plan: Plan) -> Fitted:
+    plan, shift = _at_safe_scale(plan)
+    if plan.pruning in CROSS_VALIDATED:
+        return _cross_validate(plan, shift)
+    grown = _grow(plan)
+    tree = scale.shift_tree(_prune(plan, grown), -shift)
+    if plan.ccp_alpha > 0:
+        tree = prune_cost_complexity(tree, plan.ccp_alpha, plan.ccp_cost)
+    return Fitted(grown, tree)
+
+
+def _at_safe_scale(plan: Plan) -> tuple[Plan, int]:
+    """The plan with targets that can be squared, and the shift that made them so."""
+    data, validation, options = plan.data, plan.validation, plan.options
+    if data.classes is not None:
+        return plan, 0
+    shift = scale.shift_for(*(scale.weighed_targets(each) for each in (data, validation) if each))
+    least = scale.shifted(options.min_impurity_decrease, scale.cost_shift(options.criterion, shift))
+    return replace(
+        plan,
+        data=scale.shift_targets(data, shift),
+        validation=validation and scale.shift_targets(validation, shift),
+        options=replace(options, min_impurity_decrease=float(least)),
+    ), shift
+
+
+def _grow(plan: Plan) -> Tree:
+    gate = ValidationGate(_validation_sample(plan)) if plan.pruning == "pre" else None
+    return _collapsed(grow(plan.data, plan.options, gate=gate, **plan.resources._asdict()))
+
+
+def _collapsed(tree: Tree) -> Tree:
+    return collapse(tree) if tree._c45 else tree
+
+
+def _prune(plan: Plan, tree: Tree) -> Tree:
+    if plan.pruning == "reduced_error":
+        return prune_reduced_error(tree, _validation_sample(plan))
+    if plan.pruning != "pessimistic":
+        return tree
+    if plan.subtree_raising:
+        return prune_with_raising(tree, plan.data, plan.confidence)
+    return prune_pessimistic(tree, plan.confidence)
+
+
+def _validation_sample(plan: Plan) -> Sample:
+    assert plan.validation is not None
+    return Sample.of(plan.validation, device=plan.resources.device, n_jobs=plan.resources.n_jobs)
+
+
+def _cross_validate(plan: Plan, shift: int) -> Fitted:
+    """Grow one tree on all rows and one per fold, and score the folds' at the first's alphas."""
+    tables = [plan.data, *(only(plan.data, fold.train) for fold in plan.folds)]
+    trees = [grow(table, plan.options, **plan.resources._asdict()) for table in tables]
+    grown, *fold_trees = map(_collapsed, trees)
+    links = weakest_links(grown, plan.ccp_cost)
+    path = links.path
+    tried = np.arange(len(path.costs)) if plan.scorer is None else spread_sizes(path, SCORED_SIZES)
+    alphas = typical_alphas(path)[tried]
+    pairs = zip(fold_trees, plan.folds, strict=True)
+    scores = np.array([_score_fold(plan, tree, fold, alphas, shift) for tree, fold in pairs])
+
+    # Scores can be too large or too small to square.
+    spread_shift = scale.shift_for(np.nan_to_num(scores, posinf=0, neginf=0))
+    spread = scale.shifted(scale.shifted(scores, spread_shift).std(0), -spread_shift)
+    mean, std_error = scores.mean(0), spread / np.sqrt(max(len(scores) - 1, 1))
+    chosen = choose(mean, std_error, one_se=plan.pruning == "cv_1se")
+
+    cost_shift = scale.cost_shift(grown._impurity_name, shift)
+    score_shift = 2 * shift if plan.scorer is None else 0
+    cv_path = PruningPath(
+        ccp_alphas=scale.shifted(path.ccp_alphas[tried], -cost_shift),
+        n_leaves=path.n_leaves[tried],
+        costs=scale.shifted(path.costs[tried], -cost_shift),
+        cv_score=scale.shifted(mean, -score_shift),
+        cv_std_error=scale.shifted(std_error, -score_shift),
+    )
+    tree = scale.shift_tree(cut(grown, links.step <= tried[chosen]), -shift)
+    return Fitted(grown, tree, float(cv_path.ccp_alphas[chosen]), cv_path)
+
+
+def _score_fold(
+    plan: Plan, tree: Tree, fold: Split, alphas: Float[np.ndarray, "sizes"], shift: int
+) -> Float[np.ndarray, "sizes"]:
+    """The held-out score of the fold's tree, pruned at each alpha."""
+    links = weakest_links(tree, plan.ccp_cost)
+    steps = links.step_at(alphas)
+    if plan.scorer is None:
+        device, n_jobs = plan.resources.device, plan.resources.n_jobs
+        sample = Sample.of(plan.data, fold.test, device=device, n_jobs=n_jobs)
+        return -squared_errors(tree, links, sample)[steps]
+    distinct, index = np.unique(steps, return_inverse=True)
+    subtrees = (scale.shift_tree(cut(tree, links.step <= step), -shift) for step in distinct)
+    return plan.scorer.score(subtrees, fold.test)[index]

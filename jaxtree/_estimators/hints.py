@@ -1,0 +1,37 @@
+"""The types of the estimators' arguments, for type checkers and editors."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal, Protocol, TypeAlias
+
+import jax
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+
+class DataFrame(Protocol):
+    """A table of pandas, Polars or Arrow."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+class Splitter(Protocol):
+    """One of scikit-learn's cross-validators."""
+
+    def split(self, X: Any, y: Any) -> Iterable[tuple[Any, Any]]: ...
+
+
+Values: TypeAlias = ArrayLike | jax.Array | DataFrame | Sequence[Any]
+Table: TypeAlias = Values | sparse.sparray | sparse.spmatrix | Mapping[str, Any]
+
+Backend: TypeAlias = Literal["auto", "numba", "jax"]
+CategoricalFeatures: TypeAlias = Literal["from_dtype", "all"] | ArrayLike | None
+ClassWeight: TypeAlias = dict[Any, float] | list[dict[Any, float]] | Literal["balanced"] | None
+Cost: TypeAlias = Literal["impurity", "entropy", "gini", "error"]
+Devices: TypeAlias = str | jax.Device | Sequence[jax.Device] | None
+Folds: TypeAlias = int | Splitter | Iterable[tuple[ArrayLike, ArrayLike]] | None
+Pruning: TypeAlias = Literal["pre", "reduced_error", "cv", "cv_1se"] | None
+ClassifierPruning: TypeAlias = Pruning | Literal["pessimistic"]
+Scoring: TypeAlias = str | Callable[..., float] | None
+Seed: TypeAlias = int | np.random.RandomState | None
