@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,6 +14,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 import jaxtree
@@ -245,17 +245,7 @@ def test_fits_from_two_threads_equal_those_in_series():
         assert list(pool.map(thresholds, [0, 1] * 2)) == list(map(thresholds, [0, 1] * 2))
 
 
-def test_over_255_categories_get_a_warning_that_names_the_column_at_the_users_line():
-    X, y = pd.DataFrame({"tail": np.arange(256).astype(str)}), np.arange(256) % 2
-    with pytest.warns(UserWarning, match="'tail' has 256.*min_samples_category") as caught:
-        DecisionTreeClassifier().fit(X, y)
-    assert caught[0].filename == __file__
-    with warnings.catch_warnings(action="error", category=UserWarning):
-        DecisionTreeClassifier().fit(X[:255], y[:255])
-        DecisionTreeClassifier(min_samples_category=2).fit(X, y)
-
-
-@pytest.mark.parametrize("wrap", [np.asarray, jnp.asarray])
+@pytest.mark.parametrize("wrap", [np.asarray, jnp.asarray, sparse.csr_array])
 def test_c45_warns_of_the_columns_that_its_tolerance_hides(wrap):
     X = np.c_[np.arange(24) * 1e-7, np.arange(24) * 1e-4, np.ones(24), np.full(24, np.nan)]
     with pytest.warns(UserWarning, match=r"variation in 'x0'\. ") as caught:

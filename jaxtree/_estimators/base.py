@@ -60,6 +60,7 @@ class BaseTree(PruningMixin, ReadingMixin, SavingMixin, BaseEstimator, ABC):
     scoring: Any
     confidence: float
     categorical_features: Any
+    use_category_order: bool
     device: DeviceChoice
     backend: str
     n_jobs: int | None
@@ -104,6 +105,8 @@ class BaseTree(PruningMixin, ReadingMixin, SavingMixin, BaseEstimator, ABC):
             held_out = (X_val, y_val, sample_weight_val)
             plan = self._plan(X, y, sample_weight, held_out)
         fitted = fit_tree(plan)
+        if getattr(self, "min_samples_category", None) == 1 and not plan.options.multiway:
+            cautions.warn_of_rare_categories(fitted.grown, plan.data)
         state = {"tree_": fitted.tree, "ccp_alpha_": fitted.ccp_alpha, "cv_path_": fitted.cv_path}
         kept = {name: value for name, value in vars(self).items() if name not in state}
         # One assignment, so that no interrupt leaves parts of two fits.
@@ -218,6 +221,7 @@ class BaseTree(PruningMixin, ReadingMixin, SavingMixin, BaseEstimator, ABC):
             sample_weight,
             classify=is_classifier(self),
             categorical_features=self.categorical_features,
+            use_category_order=self.use_category_order,
             class_weight=getattr(self, "class_weight", None),
             weights_are_rows=self._weights_are_rows,
         )

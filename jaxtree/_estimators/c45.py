@@ -60,6 +60,7 @@ class C45Classifier(TreeClassifier):
         scoring: Scoring = None,
         confidence: float = 0.25,
         categorical_features: CategoricalFeatures = "from_dtype",
+        use_category_order: bool = False,
         device: Devices = None,
         backend: Backend = "auto",
         n_jobs: int | None = None,

@@ -13,7 +13,6 @@ from jaxtree._data.dataset import Dataset
 from jaxtree._data.targets import check_counts
 from jaxtree._estimators import parameters
 from jaxtree._estimators.base import BaseTree
-from jaxtree._estimators.cautions import warn_of_many_categories
 from jaxtree._estimators.classifier import TreeClassifier
 from jaxtree._estimators.docstrings import documented
 from jaxtree._estimators.hints import (
@@ -31,6 +30,7 @@ from jaxtree._estimators.hints import (
     Values,
 )
 from jaxtree._estimators.options import count_features, count_rows, draw_seed, monotonic_signs
+from jaxtree._estimators.rare_categories import auto_thresholds
 from jaxtree._grow.options import Options
 from jaxtree._predict import batch
 from jaxtree._prune.cost_complexity import check_regression_cost
@@ -47,7 +47,7 @@ class Cart(BaseTree):
     min_impurity_decrease: float
     monotonic_cst: Any
     multiway: bool
-    min_samples_category: int
+    min_samples_category: int | str
 
     def _options(self, data: Dataset) -> Options:
         criterion: Any = SYNONYMS.get(self.criterion, self.criterion)
@@ -55,8 +55,6 @@ class Cart(BaseTree):
             check_regression_cost(self.ccp_cost, criterion)
         if criterion == "poisson":
             check_counts(data.y, data.weight)
-        if self.min_samples_category == 1 and not self.multiway:
-            warn_of_many_categories(data.schema)
         n_rows, n_features = data.matrix.shape
         max_features = count_features(self.max_features, n_features)
         draws = max_features < n_features
@@ -68,12 +66,19 @@ class Cart(BaseTree):
             min_samples_leaf=count_rows(self.min_samples_leaf, n_rows),
             min_weight_fraction_leaf=float(self.min_weight_fraction_leaf),
             min_impurity_decrease=float(self.min_impurity_decrease),
-            min_samples_category=int(self.min_samples_category),
+            min_samples_category=self._category_thresholds(data),
             max_features=max_features if draws else None,
             max_leaf_nodes=self.max_leaf_nodes,
             monotonic=monotonic_signs(self.monotonic_cst, data, self.multiway),
             seed=draw_seed(self.random_state) if draws else 0,
         )
+
+    def _category_thresholds(self, data: Dataset) -> int:
+        if self.multiway:
+            return 1
+        if self.min_samples_category == "auto":
+            return max(auto_thresholds(data))
+        return int(self.min_samples_category)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -113,7 +118,7 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
         class_weight: ClassWeight = None,
         monotonic_cst: Values | None = None,
         multiway: bool = False,
-        min_samples_category: int = 1,
+        min_samples_category: int | Literal["auto"] = 1,
         ccp_alpha: float = 0.0,
         ccp_cost: Cost = "impurity",
         pruning: ClassifierPruning = None,
@@ -122,6 +127,7 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
         scoring: Scoring = None,
         confidence: float = 0.25,
         categorical_features: CategoricalFeatures = "from_dtype",
+        use_category_order: bool = False,
         device: Devices = None,
         backend: Backend = "auto",
         n_jobs: int | None = None,
@@ -165,7 +171,7 @@ class DecisionTreeRegressor(RegressorMixin, Cart):
         min_impurity_decrease: float = 0.0,
         monotonic_cst: Values | None = None,
         multiway: bool = False,
-        min_samples_category: int = 1,
+        min_samples_category: int | Literal["auto"] = 1,
         ccp_alpha: float = 0.0,
         ccp_cost: Literal["impurity", "error"] = "impurity",
         pruning: Pruning = None,
@@ -174,6 +180,7 @@ class DecisionTreeRegressor(RegressorMixin, Cart):
         scoring: Scoring = None,
         confidence: float = 0.25,
         categorical_features: CategoricalFeatures = "from_dtype",
+        use_category_order: bool = False,
         device: Devices = None,
         backend: Backend = "auto",
         n_jobs: int | None = None,

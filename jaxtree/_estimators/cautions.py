@@ -1,19 +1,22 @@
 """Warnings about input that can be fitted, but perhaps not as the user means."""
 
 import warnings
-from typing import Annotated
+from collections.abc import Iterable
+from typing import Any
 
 import jax
 import numpy as np
+from jaxtyping import Integer
 from sklearn.exceptions import DataConversionWarning
 
 from jaxtree._data.dataset import Dataset
+from jaxtree._data.jax_arrays import sortable, where_it_lies
+from jaxtree._data.sparse import SparseMatrix
+from jaxtree._estimators.rare_categories import memorised_columns
 from jaxtree._prune.host_table import row_weights, weighed_rows
 from jaxtree._schema import Schema
-from jaxtree._typing import Array
+from jaxtree._tree import Tree
 
-# Past about this many, subset splits overfit on the rare ones; scikit-learn refuses here.
-MANY_CATEGORIES = 255
 # C4.5 cuts only between neighbours that are further apart than this.
 C45_MIN_GAP = 1e-5
 # To C4.5, a column with this many categories per row is many-valued.
@@ -26,6 +29,14 @@ USER_FRAME = 5
 HEAVY_ROW = 5
 # In a larger table, a row that is held out has others like it among the rest.
 FEW_ROWS = 1000
+
+
+class RareCategoriesWarning(UserWarning):
+    """The tree rests on categories with too few rows, of these columns."""
+
+    def __init__(self, message: str, columns: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.columns = tuple(columns)
 
 
 class RowsNotWeightsWarning(UserWarning):
@@ -67,24 +78,33 @@ def warn_of_counted_rows(data: Dataset, is_c45: bool, draws_rows: bool) -> None:
 
 def _c45_counts_rows(schema: Schema, n_rows: int) -> bool:
     many_valued = schema.n_categories >= C45_MANY_VALUES * n_rows
-    return not schema.categorical.all() or (many_valued.any() and not many_valued.all())
+    return not schema.categorical.all() or bool(many_valued.any() and not many_valued.all())
 
 
-def warn_of_many_categories(schema: Schema) -> None:
-    for feature in np.flatnonzero(schema.n_categories > MANY_CATEGORIES):
-        column = schema.columns[feature]
-        warnings.warn(
-            f"Column {column.name!r} has {len(column.categories):,} categories, and subset splits "
-            "overfit on the rare ones. Set min_samples_category (100, say), or drop the column.",
-            stacklevel=USER_FRAME,
+def warn_of_rare_categories(grown: Tree, data: Dataset) -> None:
+    """Judge the tree before pruning, which does not bring back the splits that these displaced."""
+    if shares := memorised_columns(grown, data):
+        message = (
+            f"About {sum(shares.values()):.0%} of the tree's decrease in impurity comes from "
+            f"parting rare categories of {', '.join(map(repr, shares))}, which it may only "
+            'memorise. Set min_samples_category="auto" to have them move together.'
         )
+        # `fit` calls this itself.
+        warnings.warn(RareCategoriesWarning(message, shares), stacklevel=USER_FRAME - 2)
 
 
 def warn_of_hidden_variation(data: Dataset) -> None:
     """Name the columns in which C4.5's tolerance rules out most cuts and leaves few."""
-    numeric = np.flatnonzero(~data.schema.categorical)
-    with jax.enable_x64(True):
-        counts = jax.device_get([_count_gaps(data.matrix[:, feature]) for feature in numeric])
+    numeric = np.flatnonzero(~data.schema.categorical).tolist()
+    counts: Any
+    if isinstance(data.matrix, SparseMatrix):
+        counts = _count_sparse_gaps(data.matrix)[numeric]
+    elif isinstance(data.matrix, np.ndarray):
+        counts = [_count_gaps(data.matrix, feature) for feature in numeric]
+    else:
+        with where_it_lies():
+            matrix, count_gaps = sortable(data.matrix), jax.jit(_count_gaps)
+            counts = jax.device_get([count_gaps(matrix, feature) for feature in numeric])
     hidden = [
         data.schema.columns[feature].name
         for feature, (gaps, cuts) in zip(numeric, counts, strict=True)
@@ -99,8 +119,22 @@ def warn_of_hidden_variation(data: Dataset) -> None:
         )
 
 
-def _count_gaps(column: Annotated[Array, "rows"]) -> tuple[Array, Array]:
+def _count_gaps(matrix: Any, feature: int) -> tuple[Any, Any]:
     """How many pairs of neighbours differ, and how many by enough for C4.5 to part them."""
-    values = column.__array_namespace__().sort(column).astype(np.float64)
+    values = matrix.__array_namespace__().sort(matrix[:, feature]).astype(np.float64)
     low, high = values[:-1], values[1:]
     return (low < high).sum(), (low + C45_MIN_GAP < high).sum()
+
+
+def _count_sparse_gaps(matrix: SparseMatrix) -> Integer[np.ndarray, "features 2"]:
+    """The same for every column at once, one zero standing for all that a column has."""
+    n_rows, n_columns = matrix.shape
+    has_zeros = np.flatnonzero(np.bincount(matrix.indices, minlength=n_columns) < n_rows)
+    columns = np.concatenate([matrix.indices, has_zeros])
+    values = np.concatenate([matrix.data, np.zeros(len(has_zeros))])
+    order = np.lexsort((values, columns))
+    columns, values = columns[order], values[order]
+    low, high, in_one_column = values[:-1], values[1:], columns[:-1] == columns[1:]
+    kinds = (low < high, low + C45_MIN_GAP < high)
+    counts = [np.bincount(columns[1:][in_one_column & kind], minlength=n_columns) for kind in kinds]
+    return np.stack(counts, axis=1)

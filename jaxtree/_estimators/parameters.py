@@ -86,6 +86,12 @@ COMMON = {
         'The columns that hold categories. `"from_dtype"` takes text, category and enum columns. '
         "A list holds names, indices, or a boolean for each column.",
     ),
+    "use_category_order": Parameter(
+        [BOOLEAN],
+        "Splits ordered categoricals (pandas' ordered `Categorical`, Polars' `Enum`, Arrow's "
+        "ordered dictionary) by thresholds, as in `size <= M`, whatever `categorical_features` "
+        "says. A level unseen in training is placed by its order.",
+    ),
     "device": Parameter(
         [*one_of("cpu", "gpu"), unchecked("jax.Device"), unchecked("list"), NONE],
         "Where to work; the devices of a list share the fit. `None` is where `X` lives, else "
@@ -153,8 +159,11 @@ CART = {
         [BOOLEAN], "`True` gives a categorical split one branch per category; `False`, two subsets."
     ),
     "min_samples_category": Parameter(
-        [integer(1)],
-        "In a subset split, the categories with fewer rows in the node move together as one.",
+        [integer(1), text("auto")],
+        "In a subset split, the categories with fewer rows in the node move together as one. "
+        '`"auto"` leaves columns of up to 12 categories alone, and takes 10 to 100 rows for each '
+        "other: the more, the less its categories differ. Left at 1, `fit` warns if over a tenth "
+        'of the grown tree\'s decrease in impurity comes from splits that `"auto"` would forbid.',
     ),
 }
 

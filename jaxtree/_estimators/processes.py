@@ -7,9 +7,8 @@ from typing import Any
 
 import jax
 import joblib
-from jax.experimental.multihost_utils import process_allgather
 
-from jaxtree._data.sources import sortable
+from jaxtree._data.jax_arrays import to_host
 from jaxtree._grow.exchange import gather
 
 # These may differ between processes, or have no hash.
@@ -37,11 +36,7 @@ def agree(estimator: Any, tables: dict[str, Any], columns: dict[str, Any]) -> li
             f"The processes differ in {', '.join(names)}. Each must call fit with the same "
             "parameters, and with the same global arrays."
         )
-    with jax.enable_x64(True):
-        return [
-            process_allgather(sortable(given), tiled=True) if _is_spread(given) else given
-            for given in columns.values()
-        ]
+    return [to_host(given) if _is_spread(given) else given for given in columns.values()]
 
 
 def _is_spread(given: Any) -> bool:

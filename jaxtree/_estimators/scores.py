@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Shaped
 
 from jaxtree._data.reading import read_training
+from jaxtree._estimators.allowed import BOOLEAN, require
 from jaxtree._estimators.classifier import require_one_output
 from jaxtree._estimators.hints import CategoricalFeatures, Table, Values
 from jaxtree._grow import scores
@@ -18,12 +19,14 @@ def feature_scores(
     *,
     categorical_features: CategoricalFeatures = "from_dtype",
     multiway: bool = True,
+    use_category_order: bool = False,
 ) -> dict[str, Shaped[np.ndarray, "features"]]:
     """Score each column's best split of the whole table, as arrays ready for a data frame.
 
     The keys are `feature`; `entropy`, `conditional_entropy` and `gain`, in bits; `gain_ratio`;
     `gini`, the children's weighted Gini index; and `threshold`, that of the best gain, which is
     NaN for categories. With `multiway=False`, categories are split into two subsets.
+    The other arguments are those of the estimators.
 
     Examples
     --------
@@ -32,10 +35,15 @@ def feature_scores(
     >>> scores["gain"].round(6).tolist()
     [1.0, 0.0]
     """
-    if not isinstance(multiway, bool | np.bool_):
-        raise ValueError(f"multiway must be True or False, but is {multiway!r}.")
+    require(multiway, [BOOLEAN], "multiway", "feature_scores")
+    require(use_category_order, [BOOLEAN], "use_category_order", "feature_scores")
     data = read_training(
-        X, y, sample_weight, classify=True, categorical_features=categorical_features
+        X,
+        y,
+        sample_weight,
+        classify=True,
+        categorical_features=categorical_features,
+        use_category_order=use_category_order,
     )
     require_one_output(data, "feature_scores")
     names = np.array([column.name for column in data.schema.columns], object)

@@ -1,16 +1,19 @@
 """The table as pruning reads it: cell by cell, on the host."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Any, Literal
 
 import jax
 import numpy as np
 from jax.experimental.multihost_utils import process_allgather
+from jaxtyping import Bool, Float, Int32, Integer
 
 from jaxtree._data.dataset import Dataset
-from jaxtree._data.sources import sortable
-from jaxtree._predict.stream import is_host_memory, to_host
-from jaxtree._typing import Array, Host
+from jaxtree._data.jax_arrays import is_host_memory, sortable, to_host, where_it_lies
+from jaxtree._data.sparse import SparseMatrix
+
+Matrix = Float[np.ndarray, "rows features"] | Float[jax.Array, "rows features"] | SparseMatrix
+Indices = Integer[np.ndarray, "cells"]
 
 # The size of one exchange between processes: fixed, so that it compiles once.
 EXCHANGED_WORDS = 1 << 16
@@ -19,35 +22,49 @@ EXCHANGED_WORDS = 1 << 16
 LEAST_CELLS = 1 << 12
 
 
-def on_host(matrix: Annotated[Array, "rows features"]) -> Array:
+def on_host(matrix: Matrix) -> Any:
     """Something with NumPy's `matrix[rows, columns]` and `matrix.take(rows, axis=0)`."""
-    if not isinstance(matrix, jax.Array) or is_host_memory(matrix):
+    if not isinstance(matrix, jax.Array):
+        return matrix
+    if is_host_memory(matrix):
         return np.asarray(matrix)
     if matrix.is_fully_addressable:
         return DeviceTable(sortable(matrix), np.arange(len(matrix)))
     return SpreadTable(matrix)
 
 
-def incomplete_rows(matrix: Array, columns: Annotated[Host, "some"]) -> Annotated[Host, "rows"]:
+def host_column(matrix: Matrix, feature: int) -> Float[np.ndarray, "rows"]:
+    if isinstance(matrix, np.ndarray):
+        return matrix[:, feature]
+    return on_host(matrix)[np.arange(len(matrix)), np.full(len(matrix), feature)]
+
+
+def incomplete_rows(
+    matrix: Matrix, columns: Integer[np.ndarray, "some"]
+) -> Bool[np.ndarray, "rows"]:
     """Which rows miss a value in one of the columns."""
     wanted = np.isin(np.arange(matrix.shape[1]), columns)
-    if not isinstance(matrix, jax.Array):
+    if isinstance(matrix, SparseMatrix):
+        entries = np.flatnonzero(np.isnan(matrix.data) & wanted[matrix.indices])
+        rows = matrix.indptr.searchsorted(entries, "right") - 1
+        return np.bincount(rows, minlength=len(matrix)) > 0
+    if isinstance(matrix, np.ndarray):
         return _any_missing(matrix, wanted)
-    with jax.enable_x64(True):
+    with where_it_lies():
         return to_host(jax.jit(_any_missing)(sortable(matrix), wanted))
 
 
-def _any_missing(matrix: Array, wanted: Array) -> Array:
+def _any_missing(matrix: Any, wanted: Any) -> Any:
     return matrix.__array_namespace__().isnan(matrix).any(1, where=wanted)
 
 
-def row_weights(data: Dataset) -> Annotated[Host, "rows"]:
-    return np.ones(len(data.y)) if data.weight is None else np.asarray(data.weight)
+def row_weights(data: Dataset) -> Float[np.ndarray, "rows"]:
+    return np.ones(len(data.y)) if data.weight is None else data.weight
 
 
-def weighed_rows(data: Dataset) -> Annotated[Host, "some"]:
+def weighed_rows(data: Dataset) -> Integer[np.ndarray, "some"]:
     """The rows that take part."""
-    return np.arange(len(data.y)) if data.weight is None else np.flatnonzero(row_weights(data) > 0)
+    return np.arange(len(data.y)) if data.weight is None else np.flatnonzero(data.weight > 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,23 +72,25 @@ class DeviceTable:
     """Rows of a table that stays on its devices. Only the cells asked for come to the host."""
 
     matrix: jax.Array
-    rows: Annotated[Host, "rows"]
+    rows: Integer[np.ndarray, "rows"]
 
-    def take(self, rows: Annotated[Host, "some"], axis: Literal[0]) -> "DeviceTable":
+    def take(self, rows: Indices, axis: Literal[0]) -> "DeviceTable":
         return DeviceTable(self.matrix, self.rows[rows])
 
-    def __getitem__(self, index: tuple[Annotated[Host, "cells"], Annotated[Host, "cells"]]) -> Host:
+    def __getitem__(self, index: tuple[Indices, Indices]) -> Float[np.ndarray, "cells"]:
         count, padded = len(index[0]), LEAST_CELLS
         while padded < count:
             padded *= 4
         at = np.zeros((2, padded), np.int32)
         at[:, :count] = self.rows[index[0]], index[1]
-        with jax.enable_x64(True):
+        with where_it_lies():
             return jax.device_get(_cells(self.matrix, at))[:count]
 
 
 @jax.jit
-def _cells(matrix: Array, at: Annotated[Array, "2 cells"]) -> Annotated[Array, "cells"]:
+def _cells(
+    matrix: Float[jax.Array, "rows features"], at: Int32[jax.Array, "2 cells"]
+) -> Float[jax.Array, "cells"]:
     return matrix.at[at[0], at[1]].get(mode="promise_in_bounds")
 
 
@@ -85,10 +104,10 @@ class SpreadTable:
             for shard in matrix.addressable_shards
         ]
 
-    def take(self, rows: Annotated[Host, "some"], axis: Literal[0]) -> Host:
+    def take(self, rows: Indices, axis: Literal[0]) -> Float[np.ndarray, "cells features"]:
         return np.column_stack([self[rows, column] for column in range(self._columns)])
 
-    def __getitem__(self, index: tuple[Host, Host | int]) -> Host:
+    def __getitem__(self, index: tuple[Indices, Indices | int]) -> Float[np.ndarray, "cells"]:
         rows, columns = np.broadcast_arrays(*index)
         cells = np.zeros(rows.shape, self._dtype)
         for (top, left), block in self._shards:
@@ -100,6 +119,7 @@ class SpreadTable:
         words = cells.reshape(-1).view(np.uint32)
         for start in range(0, len(words), EXCHANGED_WORDS):
             some = words[start : start + EXCHANGED_WORDS]
-            everyone = process_allgather(np.pad(some, (0, EXCHANGED_WORDS - len(some))))
+            with where_it_lies():
+                everyone = process_allgather(np.pad(some, (0, EXCHANGED_WORDS - len(some))))
             some[:] = everyone.max(0)[: len(some)]
         return cells
