@@ -5,12 +5,17 @@ from jaxtree._estimators.cart import DecisionTreeClassifier, DecisionTreeRegress
 from jaxtree._estimators.id3 import ID3Classifier
 from jaxtree._estimators.loading import load
 from jaxtree._estimators.scores import feature_scores
+from jaxtree._estimators.tree_functions import export_text, plot_tree
+
+__version__ = "0.1.0"
 
 __all__ = [
     "C45Classifier",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "ID3Classifier",
+    "export_text",
     "feature_scores",
     "load",
+    "plot_tree",
 ]

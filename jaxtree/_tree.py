@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated
+from typing import TYPE_CHECKING
 
 import numpy as np
+from jaxtyping import Bool, Float, Int, Shaped, UInt8
 
 from jaxtree._ragged import ranges, starts
 from jaxtree._schema import Schema
-from jaxtree._typing import Host
+
+if TYPE_CHECKING:
+    from jaxtree._estimators.hints import Table
 
 # scikit-learn's marks: no child, and no feature or threshold.
 NO_CHILD = -1
@@ -40,7 +43,7 @@ class Tree:
 
     _schema: Schema
     # The labels of each output; None for regression.
-    _classes: tuple[Host, ...] | None
+    _classes: tuple[Shaped[np.ndarray, "classes"], ...] | None
     # What `impurity` measures: "gini", "entropy" (bits), "squared_error", "poisson" or
     # "absolute_error". Under the last, a node's mean below stands for its weighted median.
     _impurity_name: str
@@ -50,33 +53,33 @@ class Tree:
     _c45: bool
 
     # -1 at the root, else a smaller number.
-    _parent: Annotated[Host, "nodes"]
-    feature: Annotated[Host, "nodes"]
+    _parent: Int[np.ndarray, "nodes"]
+    feature: Int[np.ndarray, "nodes"]
     # NaN at a categorical split.
-    threshold: Annotated[Host, "nodes"]
+    threshold: Float[np.ndarray, "nodes"]
     # A branch, STOP or BLEND.
-    _missing_branch: Annotated[Host, "nodes"]
+    _missing_branch: Int[np.ndarray, "nodes"]
     # A branch or STOP, for the categories that are not listed.
-    _unseen_branch: Annotated[Host, "nodes"]
+    _unseen_branch: Int[np.ndarray, "nodes"]
     # The categories that each split saw in training, sorted by (node, code).
-    _category_node: Annotated[Host, "listed"]
-    _category_code: Annotated[Host, "listed"]
-    _category_branch: Annotated[Host, "listed"]
+    _category_node: Int[np.ndarray, "listed"]
+    _category_code: Int[np.ndarray, "listed"]
+    _category_branch: Int[np.ndarray, "listed"]
 
     # Rows of positive weight; under C4.5, also those that arrive in part.
-    n_node_samples: Annotated[Host, "nodes"]
-    weighted_n_node_samples: Annotated[Host, "nodes"]
+    n_node_samples: Int[np.ndarray, "nodes"]
+    weighted_n_node_samples: Float[np.ndarray, "nodes"]
     # Per unit of weight, averaged over the outputs.
-    impurity: Annotated[Host, "nodes"]
+    impurity: Float[np.ndarray, "nodes"]
     # Class shares, or the mean on a last axis of one; clipped by monotonic constraints.
-    value: Annotated[Host, "nodes outputs classes"]
+    value: Float[np.ndarray, "nodes outputs classes"]
     # Class weights, or the mean; never clipped.
-    _raw: Annotated[Host, "nodes outputs classes"]
+    _raw: Float[np.ndarray, "nodes outputs classes"]
     # Rows by class, free of weights; for regression the last axis is empty.
-    _counts: Annotated[Host, "nodes outputs classes"]
+    _counts: Int[np.ndarray, "nodes outputs classes"]
     # Whether a training row of the split lacked its column's value; False at a leaf. None for a
     # model of format version 1, which did not record it.
-    _saw_missing: Annotated[Host, "nodes"] | None
+    _saw_missing: Bool[np.ndarray, "nodes"] | None
 
     @property
     def node_count(self) -> int:
@@ -99,25 +102,33 @@ class Tree:
         return self.value.shape[1]
 
     @property
-    def n_classes(self) -> Annotated[Host, "outputs"]:
+    def n_classes(self) -> Int[np.ndarray, "outputs"]:
         if self._classes is None:
             return np.ones(self.n_outputs, np.intp)
         return np.array([len(labels) for labels in self._classes], np.intp)
 
     @cached_property
-    def children_left(self) -> Annotated[Host, "nodes"]:
+    def children_left(self) -> Int[np.ndarray, "nodes"]:
         return self._binary_child(0)
 
     @cached_property
-    def children_right(self) -> Annotated[Host, "nodes"]:
+    def children_right(self) -> Int[np.ndarray, "nodes"]:
         return self._binary_child(1)
 
     @cached_property
-    def missing_go_to_left(self) -> Annotated[Host, "nodes"]:
+    def missing_go_to_left(self) -> UInt8[np.ndarray, "nodes"]:
         self._require_binary()
         return (self._missing_branch == 0).astype(np.uint8)
 
-    def children(self, node: int) -> Annotated[Host, "branches"]:
+    def apply(self, X: "Table") -> Int[np.ndarray, "rows"]:
+        """The node where each row stops, as the estimator's `apply` gives it."""
+        # The one import against the layers, since scikit-learn puts this method on the tree.
+        from jaxtree._data.table import encode_table
+        from jaxtree._predict import batch
+
+        return batch.apply(self, encode_table(X, self._schema))
+
+    def children(self, node: int) -> Int[np.ndarray, "branches"]:
         """The node's children, in branch order."""
         return self._children[self._child_start[node] :][: self._n_children[node]]
 
@@ -139,24 +150,30 @@ class Tree:
         return f"<Tree of {self.n_leaves} leaves, depth {self.max_depth}>"
 
     @cached_property
-    def _is_leaf(self) -> Annotated[Host, "nodes"]:
+    def _is_leaf(self) -> Bool[np.ndarray, "nodes"]:
         return self.feature < 0
 
     @cached_property
-    def _n_children(self) -> Annotated[Host, "nodes"]:
+    def _may_stop(self) -> Bool[np.ndarray, "nodes"]:
+        """The splits that have no branch for some value."""
+        stops_unseen = np.isnan(self.threshold) & (self._unseen_branch == STOP)
+        return ~self._is_leaf & ((self._missing_branch == STOP) | stops_unseen)
+
+    @cached_property
+    def _n_children(self) -> Int[np.ndarray, "nodes"]:
         return np.bincount(self._parent[1:], minlength=self.node_count)
 
     @cached_property
-    def _child_start(self) -> Annotated[Host, "nodes"]:
+    def _child_start(self) -> Int[np.ndarray, "nodes"]:
         """Where each node's children begin in `_children`."""
         return starts(self._n_children)
 
     @cached_property
-    def _children(self) -> Annotated[Host, "nodes-1"]:
+    def _children(self) -> Int[np.ndarray, "nodes-1"]:
         return np.argsort(self._parent[1:], kind="stable") + 1
 
     @cached_property
-    def _levels(self) -> list[Host]:
+    def _levels(self) -> list[Int[np.ndarray, "level"]]:
         """The nodes at each depth, siblings adjacent and in branch order."""
         levels, nodes = [], np.zeros(1, np.intp)
         while len(nodes):
@@ -164,7 +181,7 @@ class Tree:
             nodes = self._children[ranges(self._child_start[nodes], self._n_children[nodes])]
         return levels
 
-    def _best_class(self, shares: Annotated[Host, "... classes"]) -> Annotated[Host, "..."]:
+    def _best_class(self, shares: Int[np.ndarray, "... classes"]) -> Int[np.ndarray, "..."]:
         """The class that these shares predict; the first wins a tie."""
         if self._c45:
             return np.argmax(shares >= shares.max(-1, keepdims=True) - C45_EPSILON, axis=-1)
@@ -174,14 +191,14 @@ class Tree:
         if self._n_children.max() > 2:
             raise AttributeError("This tree has multiway splits; use children(node) instead.")
 
-    def _binary_child(self, branch: int) -> Annotated[Host, "nodes"]:
+    def _binary_child(self, branch: int) -> Int[np.ndarray, "nodes"]:
         self._require_binary()
         child = np.full(self.node_count, NO_CHILD, np.intp)
         child[~self._is_leaf] = self._children[branch::2]
         return child
 
 
-def cut(tree: Tree, leaves: Annotated[Host, "nodes"]) -> Tree:
+def cut(tree: Tree, leaves: Bool[np.ndarray, "nodes"]) -> Tree:
     """Make leaves of the marked nodes, drop what lay below them, and number the rest depth-first.
 
     The input may be numbered in any way that puts a parent before its children.
@@ -199,9 +216,11 @@ def cut(tree: Tree, leaves: Annotated[Host, "nodes"]) -> Tree:
     number = np.zeros(tree.node_count, np.intp)
     order = np.zeros(size[0], np.intp)
     for nodes in levels:
+        # A node comes after its parent, and after the subtrees of its earlier siblings.
         parent, before = tree._parent[nodes], starts(size[nodes])
-        first_sibling = np.maximum.accumulate(np.where(np.diff(parent, prepend=-1), before, 0))
-        number[nodes] = number[parent] + 1 + before - first_sibling
+        is_first_sibling = np.diff(parent, prepend=-1) != 0
+        before_siblings = np.maximum.accumulate(np.where(is_first_sibling, before, 0))
+        number[nodes] = number[parent] + 1 + before - before_siblings
         order[number[nodes]] = nodes
 
     listed = np.flatnonzero(kept[tree._category_node])

@@ -29,10 +29,11 @@ class Database:
     def __init__(self, dialect, connection):
         self.dialect, self.connection = dialect, connection
 
-    def load(self, X, keep_nan=False):
+    def load(self, X, keep_nan=False, types=None):
         """Missing values become NULL; with `keep_nan`, a float column keeps NaN instead."""
         names = ['"' + name.replace('"', '""') + '"' for name in X]
-        columns = [f"{name} {_type(X[c])}" for name, c in zip(names, X, strict=True)]
+        types = {c: _type(X[c]) for c in X} | (types or {})
+        columns = [f"{name} {types[c]}" for name, c in zip(names, X, strict=True)]
         self.connection.execute("DROP TABLE IF EXISTS t")
         self.connection.execute(f"CREATE TABLE t (id INTEGER, {', '.join(columns)})")
         cells = [[self._cell(value, X[c].dtype, keep_nan) for value in X[c]] for c in X]
@@ -47,8 +48,8 @@ class Database:
             rows = list(zip(*cells, strict=True))
             self.connection.cursor().executemany(f"INSERT INTO t VALUES ({marks})", rows)
 
-    def evaluate(self, model, *arguments):
-        query = f"SELECT {model.to_sql(self.dialect, *arguments)} FROM t ORDER BY id"
+    def evaluate(self, model, *arguments, **names):
+        query = f"SELECT {model.to_sql(self.dialect, *arguments, **names)} FROM t ORDER BY id"
         return [row[0] for row in self.connection.execute(query).fetchall()]
 
     def _cell(self, value, dtype, keep_nan):

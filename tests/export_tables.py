@@ -5,8 +5,10 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+from jaxtree._data.table import encode_table
 
 ESTIMATORS = {
     "cart": DecisionTreeClassifier(),
@@ -66,7 +68,8 @@ def new_rows(seed):
 def blends(model, X):
     """Whether C4.5 meets a missing value on each row's path."""
     feature = model.tree_.feature[model.apply(X)]
-    missing = X.isna().to_numpy()[np.arange(len(X)), np.maximum(feature, 0)]
+    gaps = np.isnan(encode_table(X, model.tree_._schema))
+    missing = gaps[np.arange(len(X)), np.maximum(feature, 0)]
     return missing & (feature >= 0) & isinstance(model, C45Classifier)
 
 
@@ -99,3 +102,13 @@ def around(model, pair):
     with np.errstate(over="ignore"):
         beside = np.nextafter(t, [-np.inf, np.inf])
     return pd.DataFrame({"x": [*pair, t, *beside, -np.inf, np.inf, np.nan]})
+
+
+@cache
+def ordered_model(name):
+    """A model that never saw L or XXL, and rows with those, a value that is no level and a gap."""
+    levels = ["S", "M", "L", "XL", "XXL"]
+    sizes = pd.Categorical(["S", "M", "XL", None] * 4, levels, ordered=True)
+    model = clone(ESTIMATORS[name]).set_params(use_category_order=True)
+    model.fit(pd.DataFrame({"size": sizes}), ["a", "b", "c", "a"] * 4)
+    return model, pd.DataFrame({"size": [*levels, "odd", None]})

@@ -163,5 +163,5 @@ def test_the_plot_shows_the_cost_or_the_cross_validated_score_by_leaves():
     model = DecisionTreeClassifier(pruning="cv").fit(*make_table(0, 200, MIXED, 3))
     path, scored = model.pruning_path(), model.cv_path_
     for each, heights in ((path, path.costs), (scored, scored.cv_score)):
-        (line,) = each.plot(figure.add_subplot()).lines
+        line = each.plot(figure.add_subplot()).lines[0]
         assert_array_equal(line.get_data(), (each.n_leaves, heights))

@@ -30,9 +30,10 @@ Y = ((TABLE["size"] > 1) | (TABLE["colour"] == "red")).to_numpy(int)
 NUMBERS = np.random.default_rng(0).normal(size=(24, 2))
 
 
-def test_the_public_names_are_the_four_estimators_and_two_functions():
+def test_the_public_names_are_the_four_estimators_and_four_functions():
     public = {name for name in vars(jaxtree) if not name.startswith("_")}
-    assert public == {kind.__name__ for kind in ESTIMATORS} | {"feature_scores", "load"}
+    functions = {"export_text", "feature_scores", "load", "plot_tree"}
+    assert public == {kind.__name__ for kind in ESTIMATORS} | functions
 
 
 @pytest.mark.slow

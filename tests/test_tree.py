@@ -5,8 +5,8 @@ import pytest
 from sklearn.base import clone
 
 from jaxtree._data.table import encode_table
-from tests.export_tables import ESTIMATORS, mixed_table
-from tests.random_trees import parts_of
+from tests.export_tables import ESTIMATORS, mixed_model, mixed_table, new_rows
+from tests.random_trees import expected_stops, parts_of
 
 
 def splits_that_rows_reach_without_a_value(model, X):
@@ -23,6 +23,7 @@ def splits_that_rows_reach_without_a_value(model, X):
     ("name", "settings"),
     [
         *((name, {}) for name in ESTIMATORS),
+        ("c45", {"pruning": "pessimistic"}),
         ("cart", {"ccp_alpha": 0.008}),
         ("cart", {"max_leaf_nodes": 20}),
     ],
@@ -35,3 +36,8 @@ def test_a_split_records_whether_it_saw_missing_values(name, settings):
     expected = splits_that_rows_reach_without_a_value(model, X)
     assert 0 < expected.sum() < model.tree_.node_count - model.get_n_leaves()
     assert model.tree_._saw_missing.tolist() == expected.tolist()
+
+
+def test_the_tree_applies_rows_as_its_estimator_does():
+    tree, X = mixed_model("id3").tree_, new_rows(1)
+    assert tree.apply(X).tolist() == expected_stops(tree, encode_table(X, tree._schema)).tolist()

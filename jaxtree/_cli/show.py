@@ -24,7 +24,7 @@ def run(options: Namespace) -> None:
         case "sql":
             print(model.to_sql(options.dialect))
         case "rules":
-            sys.stdout.writelines(f"{rule}\n" for rule in model.rules())
+            print(model.rules())
         case "csv":
             write_csv(sys.stdout, list(model.rules().to_dict().items()))
     if options.plot:

@@ -24,6 +24,10 @@ ATTRIBUTES = {
     "feature_importances_": Attribute(
         "ndarray", "Each column's share of the weighted decrease in impurity."
     ),
+    "expected_value_": Attribute(
+        "float, ndarray or list",
+        "The base of `shap_values`: the mean of the leaves' values, by training weight.",
+    ),
     "ccp_alpha_": Attribute("float", 'After `pruning="cv"` or `"cv_1se"`: the chosen alpha.'),
     "cv_path_": Attribute(
         "PruningPath",

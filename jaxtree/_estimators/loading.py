@@ -19,7 +19,9 @@ _ESTIMATORS = {
 }
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(
+    path: str | os.PathLike[str],
+) -> DecisionTreeClassifier | DecisionTreeRegressor | ID3Classifier | C45Classifier:
     """Read a model that `save` wrote, in this release or any earlier one.
 
     No code from the file is run, and the device that the model was fitted on is not needed.

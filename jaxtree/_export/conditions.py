@@ -1,15 +1,42 @@
-"""What a row must satisfy to take a branch: the one reading of a split that all exports share."""
+"""What a row must satisfy to take a branch: the one reading of a split that all exports share.
+
+A condition is exact for any value. Its *full* form says all of it. Its *short* form speaks only of
+the values that the split saw in training, and leaves the rest to a closing line.
+"""
 
 import math
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Bool, Float
 
-from jaxtree._export import words
+from jaxtree._export import formatting
 from jaxtree._schema import Column
-from jaxtree._tree import STOP, Tree
-from jaxtree._typing import Host
+
+
+class Phrase(NamedTuple):
+    """A condition's words without its column: `in`, `{AA, UA}`, or `missing`."""
+
+    operator: str
+    # One value, or the items of a list.
+    values: list[str]
+    alternatives: tuple[str, ...] = ()
+    # The lower end of `18 < age <= 65`.
+    lower: str | None = None
+
+    def pieces(self) -> list[str]:
+        """The value or the list, in the parts between which a line may break."""
+        if len(self.values) == 1:
+            return self.values
+        first, *middle, last = self.values
+        return [f"{{{first},", *(f"{item}," for item in middle), f"{last}}}"]
+
+    def about(self, column: Column) -> str:
+        test = " ".join([formatting.name(column.name), self.operator, *self.pieces()])
+        if self.lower is not None:
+            test = f"{self.lower} < {test}"
+        return " or ".join([test, *self.alternatives])
 
 
 @dataclass(frozen=True, repr=False, slots=True)
@@ -22,40 +49,51 @@ class Interval:
     upper: float
     # Whether a missing value satisfies the condition.
     missing: bool
+    # Whether a split behind the condition saw missing values; None to print the full form.
+    saw_missing: bool | None
 
     @property
     def admits_values(self) -> bool:
         return self.lower is None or self.lower < self.upper
 
     def __and__(self, other: "Interval") -> "Interval":
-        lower = max((side.lower for side in (self, other) if side.lower is not None), default=None)
-        upper, missing = min(self.upper, other.upper), self.missing and other.missing
-        return Interval(self.feature, self.column, lower, upper, missing)
+        lowers = [side.lower for side in (self, other) if side.lower is not None]
+        return replace(
+            self,
+            lower=max(lowers, default=None),
+            upper=min(self.upper, other.upper),
+            missing=self.missing and other.missing,
+            saw_missing=self.saw_missing or other.saw_missing,
+        )
 
-    def holds(self, x: Annotated[Host, "rows"]) -> Annotated[Host, "rows"]:
+    def holds(self, x: Float[np.ndarray, "rows"]) -> Bool[np.ndarray, "rows"]:
         # NumPy would round the bounds to the column's float32.
         x = x.astype(np.float64)
         inside = x <= self.upper if self.lower is None else (self.lower < x) & (x <= self.upper)
         return inside | (np.isnan(x) & self.missing)
 
-    def phrase(self, subject: str, limit: int | None = None) -> str:
+    def phrase(self, *, full: bool = False, limit: int | None = None) -> Phrase:
         if not self.admits_values:
-            return f"{subject} is missing"
+            return Phrase("is", ["missing"])
         if self.lower is None and self.upper == math.inf:
-            return f"{subject} is not missing"
+            return Phrase("is", ["not missing"])
+        full = full or self.saw_missing is None
+        also = ("missing",) if self.missing and (full or self.saw_missing) else ()
         if self.column.kind == "boolean":
-            text = f"{subject} is {'false' if self.lower is None else 'true'}"
-        elif self.lower is None:
-            text = f"{subject} <= {words.threshold(self.column, self.upper)}"
-        elif self.upper == math.inf:
-            text = f"{subject} > {words.threshold(self.column, self.lower)}"
-        else:
-            lower, upper = (words.threshold(self.column, x) for x in (self.lower, self.upper))
-            text = f"{lower} < {subject} <= {upper}"
-        return f"{text} or missing" if self.missing else text
+            return Phrase("is", ["false" if self.lower is None else "true"], also)
+        if self.lower is None:
+            return Phrase("<=", [self._bound(self.upper, full)], also)
+        if self.upper == math.inf:
+            return Phrase(">", [self._bound(self.lower, full)], also)
+        return Phrase("<=", [self._bound(self.upper, full)], also, self._bound(self.lower, full))
+
+    def _bound(self, value: float, full: bool) -> str:
+        if self.column.whole_days and not full:
+            return formatting.day(value)
+        return formatting.threshold(self.column, value)
 
     def __repr__(self) -> str:
-        return self.phrase(words.name(self.column.name))
+        return self.phrase().about(self.column)
 
 
 @dataclass(frozen=True, repr=False, slots=True)
@@ -67,6 +105,9 @@ class Subset:
     codes: frozenset[int]
     negated: bool
     missing: bool
+    saw_missing: bool | None
+    # The categories that took this way in training.
+    learned: frozenset[int]
 
     @property
     def admits_values(self) -> bool:
@@ -77,131 +118,58 @@ class Subset:
             codes = self.codes | other.codes if other.negated else other.codes - self.codes
         else:
             codes = self.codes - other.codes if other.negated else self.codes & other.codes
-        negated, missing = self.negated and other.negated, self.missing and other.missing
-        return Subset(self.feature, self.column, codes, negated, missing)
+        return replace(
+            self,
+            codes=codes,
+            negated=self.negated and other.negated,
+            missing=self.missing and other.missing,
+            saw_missing=self.saw_missing or other.saw_missing,
+            learned=self.learned & other.learned,
+        )
 
-    def holds(self, x: Annotated[Host, "rows"]) -> Annotated[Host, "rows"]:
+    def holds(self, x: Float[np.ndarray, "rows"]) -> Bool[np.ndarray, "rows"]:
         listed = np.isin(x, list(self.codes), invert=self.negated)
         return np.where(np.isnan(x), self.missing, listed)
 
-    def phrase(self, subject: str, limit: int | None = None) -> str:
-        """`limit` is the number of characters after which the list of categories is cut."""
-        codes, negated, others = self.codes, self.negated, ["missing"] * self.missing
-        known = self.column.categories
-        if negated and not codes:
-            return f"{subject} is {'anything' if self.missing else 'not missing'}"
-        if negated and 2 * len(codes) >= len(known):
-            # Naming the categories that are left is no longer, and easier to read.
-            codes, negated = frozenset(range(len(known))) - codes, False
-            others.insert(0, "unseen")
+    def phrase(self, *, full: bool = False, limit: int | None = None) -> Phrase:
+        """`limit` is the number of characters after which a list of categories is cut."""
+        if self.negated and not self.codes:
+            return Phrase("is", ["not missing"])
+        is_full = full or self.saw_missing is None
+        codes, negated, also = self._full_form() if is_full else self._short_form()
         if not codes:
-            return f"{subject} is {' or '.join(others)}"
-        names = [words.category(known[code]) for code in sorted(codes)]
-        if len(names) == 1:
-            text = f"{subject} {'!=' if negated else '='} {names[0]}"
-        else:
-            text = f"{subject} {'not in' if negated else 'in'} {{{words.listing(names, limit)}}}"
-        return " or ".join([text, *others])
+            return Phrase("is", [also[0]], also[1:])
+        if len(codes) == 1:
+            return Phrase("!=" if negated else "=", self._names(codes, None), also)
+        return Phrase("not in" if negated else "in", self._names(codes, limit), also)
+
+    def _full_form(self) -> tuple[frozenset[int], bool, tuple[str, ...]]:
+        also = ("missing",) if self.missing else ()
+        n_known = len(self.column.categories)
+        if self.negated and 2 * len(self.codes) >= n_known:
+            # Naming the categories that are left is no longer, and easier to read.
+            return frozenset(range(n_known)) - self.codes, False, ("unseen", *also)
+        return self.codes, self.negated, also
+
+    def _short_form(self) -> tuple[frozenset[int], bool, tuple[str, ...]]:
+        also = ("missing",) if self.missing and (self.saw_missing or not self.codes) else ()
+        was_trained = bool(self.learned or also)
+        if was_trained and len(self.learned) <= len(self.codes):
+            return self.learned, False, also
+        return self.codes, self.negated, also
+
+    def _names(self, codes: frozenset[int], limit: int | None) -> list[str]:
+        """In the column's order; a list that must be cut has its most frequent ones first."""
+        names = {code: formatting.category(self.column.categories[code]) for code in sorted(codes)}
+        in_order = list(names.values())
+        if limit is None or formatting.shortened(in_order, limit) == in_order:
+            return in_order
+        if rows := self.column.category_rows:
+            in_order = [names[code] for code in sorted(names, key=lambda code: -rows[code])]
+        return formatting.shortened(in_order, limit)
 
     def __repr__(self) -> str:
-        return self.phrase(words.name(self.column.name))
+        return self.phrase().about(self.column)
 
 
 Condition = Interval | Subset
-
-
-class Exit(NamedTuple):
-    """A way out of a split: to a child, or to the split's own node for rows that stop there."""
-
-    node: int
-    condition: Condition
-
-
-def exits(tree: Tree, node: int) -> list[Exit]:
-    """The branches in order, then the stop if there is one. A blended value takes none of them."""
-    feature, missing = tree.feature.item(node), tree._missing_branch.item(node)
-    column, children = tree._schema.columns[feature], tree.children(node).tolist()
-    by_branch: dict[int, Condition]
-    if column.kind == "category":
-        unseen = tree._unseen_branch.item(node)
-        groups = _codes_by_branch(tree, node, len(children))
-        groups[unseen] = frozenset().union(*(groups[b] for b in groups if b != unseen))
-        by_branch = {
-            b: Subset(feature, column, codes, b == unseen, b == missing)
-            for b, codes in groups.items()
-        }
-    else:
-        threshold = tree.threshold.item(node)
-        by_branch = {
-            0: Interval(feature, column, None, threshold, missing == 0),
-            1: Interval(feature, column, threshold, math.inf, missing == 1),
-            STOP: Interval(feature, column, math.inf, math.inf, missing == STOP),
-        }
-    found = [Exit(child, by_branch[branch]) for branch, child in enumerate(children)]
-    return [*found, Exit(node, by_branch[STOP])] if _possible(by_branch[STOP]) else found
-
-
-def _codes_by_branch(tree: Tree, node: int, n_branches: int) -> dict[int, frozenset[int]]:
-    # Keys of another dtype would make NumPy convert the whole array on every call.
-    keys = np.array([node, node + 1], tree._category_node.dtype)
-    listed = slice(*tree._category_node.searchsorted(keys))
-    codes, branches = tree._category_code[listed].tolist(), tree._category_branch[listed].tolist()
-    groups: dict[int, list[int]] = {branch: [] for branch in (*range(n_branches), STOP)}
-    for code, branch in zip(codes, branches, strict=True):
-        groups[branch].append(code)
-    return {branch: frozenset(group) for branch, group in groups.items()}
-
-
-def _possible(condition: Condition) -> bool:
-    return condition.missing or condition.admits_values
-
-
-class Paths:
-    """The conditions from the root to any node, merged per column.
-
-    Each split is read once, when first needed, so that a few paths cost little in a large tree
-    and all paths cost no more than their length in print.
-    """
-
-    def __init__(self, tree: Tree) -> None:
-        self.tree = tree
-        self._reaching: dict[int, tuple[Condition, ...]] = {0: ()}
-        self._stopping: dict[int, tuple[Condition, ...]] = {}
-        self._exits: dict[int, list[Exit]] = {}
-
-    def exits(self, node: int) -> list[Exit]:
-        """A split's exits, less the categories and missing values that cannot get there."""
-        pending, above = [], node
-        while above >= 0 and above not in self._exits:
-            pending.append(above)
-            above = self.tree._parent.item(above)
-        for split in reversed(pending):
-            self._read(split)
-        return self._exits[node]
-
-    def ending_at(self, node: int) -> tuple[Condition, ...]:
-        """The conditions on the rows that go no further than this node."""
-        if not self.tree._is_leaf[node]:
-            self.exits(node)
-            return self._stopping[node]
-        if node:
-            self.exits(self.tree._parent.item(node))
-        return self._reaching[node]
-
-    def _read(self, node: int) -> None:
-        path, feature = self._reaching[node], self.tree.feature.item(node)
-        at = next((i for i, earlier in enumerate(path) if earlier.feature == feature), len(path))
-        narrowed = []
-        for end, condition in exits(self.tree, node):
-            merged: Any = condition
-            if at < len(path):
-                merged = merged & path[at]
-                if isinstance(merged, Subset):
-                    condition = merged
-                elif condition.missing != merged.missing:
-                    condition = replace(condition, missing=False)
-            if end != node or _possible(merged):
-                paths = self._stopping if end == node else self._reaching
-                paths[end] = (*path[:at], merged, *path[at + 1 :])
-                narrowed.append(Exit(end, condition))
-        self._exits[node] = narrowed

@@ -1,10 +1,12 @@
 """How each database spells names, values and a column's value, with nothing lost on the way."""
 
 import math
+import re
+from collections.abc import Sequence
 from datetime import date, datetime
 from fractions import Fraction
 
-from jaxtree._export import words
+from jaxtree._export import formatting
 from jaxtree._schema import Column
 
 
@@ -14,8 +16,17 @@ class Dialect:
     title: str
     # How many CASE expressions may nest; None where no tree that fits in memory nests too deep.
     max_nesting: int | None = None
+    # The collation that compares text byte by byte, whatever the column's own.
+    exact_collation = '"C"'
+    # The function that gives the character of a code point.
+    character = "chr"
 
     def identifier(self, name: str) -> str:
+        if not name:
+            raise ValueError(
+                f"A column's name is empty, which {self.title} does not allow. Name it, with "
+                "feature_names."
+            )
         return _quoted(name, '"')
 
     def identity(self, name: str) -> bytes:
@@ -23,11 +34,19 @@ class Dialect:
         return name.encode().lower()
 
     def text(self, value: str) -> str:
+        """Characters that a terminal or an editor would obey or change go by their numbers."""
+        _require_sql_text(value)
+        pieces = re.split(f"({formatting.UNPRINTABLE.pattern})", value)
+        pieces[::2] = [self.literal(plain) for plain in pieces[::2]]
+        pieces[1::2] = [f"{self.character}({ord(special)})" for special in pieces[1::2]]
+        return " || ".join(pieces)
+
+    def literal(self, value: str) -> str:
         return _quoted(value, "'")
 
     def real(self, value: float) -> str:
         """A literal that the database reads as exactly this float64."""
-        return words.number(value) if math.isfinite(value) else f"CAST('{value}' AS FLOAT8)"
+        return formatting.number(value) if math.isfinite(value) else f"CAST('{value}' AS FLOAT8)"
 
     def real_result(self, expression: str) -> str:
         return expression
@@ -36,37 +55,51 @@ class Dialect:
         # NaN is missing to the tree, but the largest number to the database.
         return f"NULLIF(CAST({column} AS DOUBLE PRECISION), 'NaN')"
 
+    def as_integer(self, column: str) -> str:
+        """A column of integers that float64 would merge."""
+        return column
+
+    def as_boolean(self, column: str) -> str:
+        return f"CAST({column} AS INTEGER)"
+
+    def as_day_text(self, column: str) -> str:
+        return f"CAST({column} AS TEXT)"
+
     def operand(self, column: Column) -> str:
-        """The value that an ordered column's thresholds apply to; NULL where it is missing."""
+        """The value that a column's thresholds apply to; NULL where it is missing."""
         name = self.identifier(column.name)
         if column.kind == "boolean":
-            return f"CAST({name} AS INTEGER)"
+            return self.as_boolean(name)
         return self.as_number(name) if column.kind == "number" else name
 
     def threshold(self, column: Column, value: float) -> str:
         match column.kind:
             case "date":
-                return f"DATE '{words.day(value)}'"
+                return f"DATE '{formatting.day(value)}'"
             case "datetime" if column.time_zone:
-                return f"TIMESTAMPTZ '{words.moment(value)}+00'"
+                return f"TIMESTAMPTZ '{formatting.moment(value)}+00'"
             case "datetime":
-                return f"TIMESTAMP '{words.moment(value)}'"
+                return f"TIMESTAMP '{formatting.moment(value)}'"
             case "duration":
                 return f"INTERVAL '{math.floor(value)} microseconds'"
         return self.real(value)
 
-    def category_operand(self, column: Column) -> str:
-        name, values = self.identifier(column.name), column.categories
+    def label_operand(self, column_name: str, values: Sequence[object]) -> str:
+        """The value that is compared with these categories or levels; NULL where it is missing."""
+        name = self.identifier(column_name)
+        if all(map(_is_day, values)):
+            return self.as_day_text(name)
         # As text, an enum can be compared with a label that its type lacks.
         if all(isinstance(value, str) or _is_day(value) for value in values):
-            return f"CAST({name} AS TEXT)"
+            return f"CAST({name} AS TEXT) COLLATE {self.exact_collation}"
         if all(isinstance(value, bool) for value in values):
-            return f"CAST({name} AS INTEGER)"
+            return self.as_boolean(name)
         numbers = [value for value in values if isinstance(value, int | float)]
         if len(numbers) == len(values):
-            return self.as_number(name) if all(float(n) == n for n in numbers) else name
+            fits_float = all(float(n) == n for n in numbers)
+            return self.as_number(name) if fits_float else self.as_integer(name)
         raise ValueError(
-            f"to_sql cannot write the categories of column {column.name!r}, such as "
+            f"to_sql cannot write the categories of column {column_name!r}, such as "
             f"{values[-1]!r}. Convert that column to text and fit again."
         )
 
@@ -85,9 +118,9 @@ class Postgres(Dialect):
     def identity(self, name: str) -> bytes:
         return name.encode()[: self.NAME_BYTES]
 
-    def text(self, value: str) -> str:
+    def literal(self, value: str) -> str:
         # In a plain literal, the meaning of a backslash depends on a server setting.
-        plain = super().text(value)
+        plain = super().literal(value)
         return "E" + plain.replace("\\", "\\\\") if "\\" in value else plain
 
     def real_result(self, expression: str) -> str:
@@ -108,6 +141,8 @@ class SQLite(Dialect):
     # Up to version 3.45 the parser's stack holds 100 symbols. Measured on 3.40 in a plain
     # SELECT: 12 levels with conditions on timestamps, the longest, and 14 with others.
     max_nesting = 12
+    exact_collation = "BINARY"
+    character = "char"
     # Its number parser can round twice, which only matters this close, in units of the last
     # place, to the middle between two floats.
     SAFE_ERROR = 0.495
@@ -139,7 +174,24 @@ class SQLite(Dialect):
         return abs(decimal - Fraction(value)) / spacing < self.SAFE_ERROR
 
     def as_number(self, column: str) -> str:
-        return f"CAST({column} AS REAL)"
+        return f"CAST({column} AS REAL) / {self._is_number(column)}"
+
+    def as_integer(self, column: str) -> str:
+        return f"CAST({column} AS NUMERIC) / {self._is_number(column)}"
+
+    def as_boolean(self, column: str) -> str:
+        return self.as_integer(column)
+
+    def as_day_text(self, column: str) -> str:
+        return f"NULLIF(CAST({column} AS TEXT), '')"
+
+    def _is_number(self, column: str) -> str:
+        """1 or 0, so that a division by it leaves a number as it is and makes other text NULL.
+
+        Any column can hold text, such as the '' or 'NA' of an imported file, which a cast reads
+        as 0. The comparison converts text only if all of it is a number.
+        """
+        return f"(CAST({column} AS NUMERIC) = {column})"
 
     def operand(self, column: Column) -> str:
         name = self.identifier(column.name)
@@ -161,9 +213,9 @@ class SQLite(Dialect):
     def threshold(self, column: Column, value: float) -> str:
         match column.kind:
             case "date":
-                return f"'{words.day(value)}'"
+                return f"'{formatting.day(value)}'"
             case "datetime":
-                seconds, _, fraction = words.moment(value).partition(".")
+                seconds, _, fraction = formatting.moment(value).partition(".")
                 return f"'{seconds}.{fraction:0<6}'"
         return self.real(value)
 
@@ -172,9 +224,14 @@ DIALECTS = {"sqlite": SQLite(), "duckdb": DuckDB(), "postgres": Postgres()}
 
 
 def _quoted(text: str, quote: str) -> str:
-    if "\0" in text:
-        raise ValueError(f"SQL cannot hold the NUL character in {text!r}. Remove it and fit again.")
+    _require_sql_text(text)
     return quote + text.replace(quote, quote * 2) + quote
+
+
+def _require_sql_text(text: str) -> None:
+    if found := re.search(r"[\0\ud800-\udfff]", text):
+        culprit = "NUL character" if found[0] == "\0" else "lone surrogate"
+        raise ValueError(f"SQL cannot hold the {culprit} in {text!r}. Remove it and fit again.")
 
 
 def _is_day(value: object) -> bool:

@@ -1,8 +1,9 @@
 """The tree in Graphviz's DOT language."""
 
-from jaxtree._export import style, words
-from jaxtree._export.outline import Entry, outline, training_rows
-from jaxtree._tree import Tree
+from jaxtree._export import style
+from jaxtree._export.outcomes import closing_sentences, outcome
+from jaxtree._export.outline import Entry, outline
+from jaxtree._export.view import View
 
 HEADER = f"""digraph tree {{
   ordering=out;
@@ -15,14 +16,18 @@ TINT = "59"
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;", "\n": "\\n"})
 
 
-def to_dot(tree: Tree, max_depth: int | None) -> str:
+def to_dot(view: View, max_depth: int | None) -> str:
+    tree = view.tree
     lines, colours = [HEADER], style.class_colours(tree)
-    for entry in outline(tree, max_depth):
+    if closing := closing_sentences(view):
+        caption = _quote("\n".join(["", *closing]))
+        lines.append(f'  graph [label={caption}, fontname="Helvetica", fontsize=10];')
+    for entry in outline(view, max_depth):
         name = f"stop{entry.node}" if entry.stop else entry.node
-        lines.append(f"  {name} [{_box(tree, entry, colours)}];")
+        lines.append(f"  {name} [{_box(view, entry, colours)}];")
         if (condition := entry.condition) is not None:
             parent = entry.node if entry.stop else tree._parent[entry.node]
-            phrase = condition.phrase(words.name(condition.column.name), style.LIST_LIMIT)
+            phrase = condition.phrase(limit=style.LIST_LIMIT).about(condition.column)
             # The spaces keep the label clear of a wide edge.
             label = _quote(f"  {phrase}  ")
             width = style.edge_width(tree, 0 if entry.stop else tree.n_node_samples[entry.node])
@@ -30,9 +35,10 @@ def to_dot(tree: Tree, max_depth: int | None) -> str:
     return "\n".join([*lines, "}\n"])
 
 
-def _box(tree: Tree, entry: Entry, colours: dict[int, str]) -> str:
-    outcome = words.prediction(tree, entry.node, style.PICTURE_DIGITS)
-    label = f"{outcome}\nnode {entry.node}, {training_rows(tree, entry)}\n{entry.note}"
+def _box(view: View, entry: Entry, colours: dict[int, str]) -> str:
+    tree = view.tree
+    prediction, rows = outcome(view, entry.node, stop=entry.stop, digits=style.PICTURE_DIGITS)
+    label = f"{prediction}\nnode {entry.node}, {rows}\n{entry.note}"
     attributes = f"label={_quote(label.rstrip())}"
     if entry.stop or entry.hidden_leaves:
         return f'{attributes}, style="rounded,dashed"'

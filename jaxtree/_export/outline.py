@@ -1,14 +1,15 @@
 """The part of a tree that is shown, in reading order: what text, DOT and the plot all walk."""
 
 from collections.abc import Iterator
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Int
 
-from jaxtree._export import words
-from jaxtree._export.conditions import Condition, Paths
+from jaxtree._export.conditions import Condition
+from jaxtree._export.paths import Paths
+from jaxtree._export.view import View
 from jaxtree._tree import Tree
-from jaxtree._typing import Host
 
 
 class Entry(NamedTuple):
@@ -26,9 +27,10 @@ class Entry(NamedTuple):
         return f"+ {self.hidden_leaves:,} leaves below" if self.hidden_leaves else ""
 
 
-def outline(tree: Tree, max_depth: int | None) -> Iterator[Entry]:
-    """Depth-first, each split's stop after its branches."""
-    paths, leaves = Paths(tree), _leaf_counts(tree)
+def outline(view: View, max_depth: int | None) -> Iterator[Entry]:
+    """Depth-first, and in the full form each split's stop after its branches."""
+    tree = view.tree
+    paths, leaves = Paths(view), _leaf_counts(tree)
     pending = [Entry(0, 0, None)]
     while pending:
         entry = pending.pop()
@@ -38,15 +40,12 @@ def outline(tree: Tree, max_depth: int | None) -> Iterator[Entry]:
                 entry = entry._replace(hidden_leaves=leaves.item(node))
             else:
                 for end, condition in reversed(paths.exits(node)):
-                    pending.append(Entry(end, depth + 1, condition, stop=end == node))
+                    if end != node or view.full:
+                        pending.append(Entry(end, depth + 1, condition, stop=end == node))
         yield entry
 
 
-def training_rows(tree: Tree, entry: Entry) -> str:
-    return words.rows(0 if entry.stop else tree.n_node_samples.item(entry.node))
-
-
-def _leaf_counts(tree: Tree) -> Annotated[Host, "nodes"]:
+def _leaf_counts(tree: Tree) -> Int[np.ndarray, "nodes"]:
     leaves = tree._is_leaf.astype(np.intp)
     for nodes in reversed(tree._levels[1:]):
         np.add.at(leaves, tree._parent[nodes], leaves[nodes])

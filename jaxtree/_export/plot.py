@@ -10,10 +10,11 @@ from matplotlib.patches import FancyBboxPatch, PathPatch, Rectangle
 from matplotlib.path import Path
 from matplotlib.textpath import text_to_path
 
-from jaxtree._export import style, words
-from jaxtree._export.cards import Card, cards, clip, readable_depth, remarks
+from jaxtree._export import formatting, style
 from jaxtree._export.layout import centres
-from jaxtree._tree import Tree
+from jaxtree._export.node_boxes import NodeBox, clip, node_boxes, readable_depth, remarks
+from jaxtree._export.outcomes import centre_name
+from jaxtree._export.view import View
 
 # The proportions of the picture, chosen by eye.
 FONT, LINE, PAD, BAR = 9.0, 12.0, 5.0, 7.0
@@ -27,8 +28,8 @@ LARGEST_FIGURE = 200
 NARROWEST_FOOTER = 320.0
 
 
-class Box(NamedTuple):
-    """`x` is the centre. The edge's label takes the space from `label_top` to `top`."""
+class Place(NamedTuple):
+    """Where a box stands: `x` is its centre, and its edge's label fills `label_top` to `top`."""
 
     x: float
     label_top: float
@@ -46,24 +47,25 @@ class Key(NamedTuple):
     colour: str | None = None
 
 
-def plot(tree: Tree, ax: Axes | None, max_depth: int | None) -> Axes:
+def plot(view: View, ax: Axes | None, max_depth: int | None) -> Axes:
+    tree = view.tree
     depth = readable_depth(tree) if max_depth is None else max_depth
-    shown = cards(tree, depth)
-    boxes, bars = _boxes(shown), _Bars(tree, shown)
-    left = min(box.x - box.slot / 2 for box in boxes)
-    right = max(box.x + box.slot / 2 for box in boxes)
-    top = max(box.top + box.height for box in boxes) + LINE
+    shown = node_boxes(view, depth)
+    places, bars = _places(shown), _Bars(view, shown)
+    left = min(place.x - place.slot / 2 for place in places)
+    right = max(place.x + place.slot / 2 for place in places)
+    top = max(place.top + place.height for place in places) + LINE
 
-    keys = [*bars.keys(), *map(Key, remarks(tree, shown, depth))]
-    places, width, height = _flow(keys, max(right - left, NARROWEST_FOOTER))
+    keys = [*bars.keys(), *map(Key, remarks(view, shown, depth))]
+    key_places, width, height = _flow(keys, max(right - left, NARROWEST_FOOTER))
     middle, half = (left + right) / 2, max(right - left, width) / 2
     canvas = _Canvas(ax, middle - half, middle + half, top + height)
 
-    for card, box in zip(shown, boxes, strict=True):
-        if card.parent >= 0:
-            canvas.edge(boxes[card.parent], box, card.label, style.edge_width(tree, card.n_rows))
-        canvas.card(card, box, [] if card.node is None else bars.segments(card.node))
-    for key, (x, y) in zip(keys, places, strict=True):
+    for box, place in zip(shown, places, strict=True):
+        if box.parent >= 0:
+            canvas.edge(places[box.parent], place, box.label, style.edge_width(tree, box.n_rows))
+        canvas.box(box, place, [] if box.node is None else bars.segments(box.node))
+    for key, (x, y) in zip(keys, key_places, strict=True):
         canvas.key(key, middle - width / 2 + x, top + y)
     return canvas.ax
 
@@ -78,25 +80,25 @@ def _height(text: str) -> float:
     return LINE * (text.count("\n") + 1) if text else 0.0
 
 
-def _boxes(shown: list[Card]) -> list[Box]:
+def _places(shown: list[NodeBox]) -> list[Place]:
     """Each level has a band for the bends of its edges, one for their labels, and one for boxes."""
     widths = [
-        max(NARROWEST_BOX, _width(card.title, "bold"), _width(card.details)) + 2 * PAD
-        for card in shown
+        max(NARROWEST_BOX, _width(box.title, "bold"), _width(box.details)) + 2 * PAD
+        for box in shown
     ]
-    heights = [_height(card.title) + _height(card.details) + BAR + 2.5 * PAD for card in shown]
-    slots = [max(width, _width(card.label)) for width, card in zip(widths, shown, strict=True)]
-    xs = centres([card.parent for card in shown], slots, GAP)
+    heights = [_height(box.title) + _height(box.details) + BAR + 2.5 * PAD for box in shown]
+    slots = [max(width, _width(box.label)) for width, box in zip(widths, shown, strict=True)]
+    xs = centres([box.parent for box in shown], slots, GAP)
 
-    depth = np.array([card.depth for card in shown])
+    depth = np.array([box.depth for box in shown])
     label_band, box_band = np.zeros((2, depth.max() + 1))
-    np.maximum.at(label_band, depth, [_height(card.label) for card in shown])
+    np.maximum.at(label_band, depth, [_height(box.label) for box in shown])
     np.maximum.at(box_band, depth, heights)
     label_band[1:] += STEM
     label_tops = np.concatenate([[0], np.cumsum(label_band + box_band + BEND)])[depth]
     tops = label_tops + label_band[depth]
     return [
-        Box(*fields) for fields in zip(xs, label_tops, tops, widths, heights, slots, strict=True)
+        Place(*fields) for fields in zip(xs, label_tops, tops, widths, heights, slots, strict=True)
     ]
 
 
@@ -116,9 +118,10 @@ def _flow(keys: list[Key], room: float) -> tuple[list[tuple[float, float]], floa
 class _Bars:
     """A node's bar: its class shares, or its mean between the least and the greatest shown."""
 
-    def __init__(self, tree: Tree, shown: list[Card]) -> None:
-        self.tree, self.colours = tree, style.class_colours(tree)
-        means = tree.value[[card.node for card in shown if card.node is not None], 0, 0]
+    def __init__(self, view: View, shown: list[NodeBox]) -> None:
+        self.tree = tree = view.tree
+        self.labels, self.colours = view.labels, style.class_colours(tree)
+        means = tree.value[[box.node for box in shown if box.node is not None], 0, 0]
         self.least, self.greatest = float(means.min()), float(means.max())
 
     def segments(self, node: int) -> list[tuple[float, str]]:
@@ -130,14 +133,17 @@ class _Bars:
         return [((value[0] / 2 - self.least / 2) / span if span else 1.0, style.PALETTE[0])]
 
     def keys(self) -> list[Key]:
-        if self.tree._classes is None:
-            ends = (words.mean(x, style.PICTURE_DIGITS) for x in (self.least, self.greatest))
-            return [Key("mean, from {} (empty) to {} (full)".format(*ends), style.PALETTE[0])]
-        labels = self.tree._classes[0]
-        keys = [Key(clip(words.name(labels[k])), colour) for k, colour in self.colours.items()]
+        if self.labels is None:
+            empty, full = (
+                formatting.mean(x, style.PICTURE_DIGITS) for x in (self.least, self.greatest)
+            )
+            text = f"{centre_name(self.tree)}, from {empty} (empty) to {full} (full)"
+            return [Key(text, style.PALETTE[0])]
+        labels = self.labels[0]
+        keys = [Key(clip(formatting.name(labels[k])), colour) for k, colour in self.colours.items()]
         if others := len(labels) - len(keys):
             keys.append(
-                Key(words.count(others, "other class", "other classes"), style.OTHER_CLASSES)
+                Key(formatting.count(others, "other class", "other classes"), style.OTHER_CLASSES)
             )
         return keys
 
@@ -155,7 +161,7 @@ class _Canvas:
         room = np.array(ax.get_window_extent().size) * 72 / ax.figure.dpi
         self.ax, self.scale = ax, float((room / size).min())
 
-    def edge(self, parent: Box, child: Box, label: str, width: float) -> None:
+    def edge(self, parent: Place, child: Place, label: str, width: float) -> None:
         start, end = child.label_top - BEND, child.label_top
         points = [
             *((parent.x, parent.top + parent.height), (parent.x, start)),
@@ -167,18 +173,18 @@ class _Canvas:
         self.ax.add_artist(PathPatch(path, fill=False, color=style.EDGE, linewidth=width))
         self.text(label, child.x, end)
 
-    def card(self, card: Card, box: Box, segments: list[tuple[float, str]]) -> None:
-        left = box.x - box.width / 2
+    def box(self, box: NodeBox, place: Place, segments: list[tuple[float, str]]) -> None:
+        left = place.x - place.width / 2
         frame = FancyBboxPatch(
-            (left, box.top), box.width, box.height, "round,pad=0,rounding_size=4"
+            (left, place.top), place.width, place.height, "round,pad=0,rounding_size=4"
         )
-        frame.set(facecolor=LEAF_FILL if card.is_leaf else "white", edgecolor=BORDER, zorder=2)
-        frame.set(linewidth=0.8 * self.scale, linestyle="--" if card.is_cut else "-")
+        frame.set(facecolor=LEAF_FILL if box.is_leaf else "white", edgecolor=BORDER, zorder=2)
+        frame.set(linewidth=0.8 * self.scale, linestyle="--" if box.is_cut else "-")
         self.ax.add_artist(frame)
-        self.text(card.title, box.x, box.top + PAD, weight="bold")
-        self.text(card.details, box.x, box.top + PAD + _height(card.title), color=FAINT_INK)
+        self.text(box.title, place.x, place.top + PAD, weight="bold")
+        self.text(box.details, place.x, place.top + PAD + _height(box.title), color=FAINT_INK)
 
-        x, y, length = left + PAD, box.top + box.height - PAD - BAR, box.width - 2 * PAD
+        x, y, length = left + PAD, place.top + place.height - PAD - BAR, place.width - 2 * PAD
         if segments:
             self.block(x, y, length, style.OTHER_CLASSES)
         for share, colour in segments:

@@ -1,28 +1,43 @@
 """The tree as if-then rules."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Annotated, Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
+from jaxtyping import Bool
 
+from jaxtree._data.jax_arrays import to_host
 from jaxtree._data.table import encode_table
-from jaxtree._export import words
-from jaxtree._export.conditions import Condition, Paths
+from jaxtree._export.conditions import Condition
+from jaxtree._export.evaluation import scores_by_node
+from jaxtree._export.outcomes import closing_sentences, outcome
+from jaxtree._export.paths import Paths
+from jaxtree._export.view import View
 from jaxtree._predict.route import destinations
-from jaxtree._tree import STOP, Tree
-from jaxtree._typing import Host
+from jaxtree._tree import Tree
+
+if TYPE_CHECKING:
+    from jaxtree._estimators.hints import Table, Values
 
 # A notebook echoes the last value of a cell; this many rules fill a screen.
 ECHOED_RULES = 30
 
 
-@dataclass(frozen=True, eq=False, repr=False, slots=True)
-class Rule:
-    """The rows that end at one node, and what the tree predicts for them."""
+class Rule(Sequence[Any]):
+    """The rows that end at one node, and what the tree predicts for them.
 
-    _paths: Paths
-    node: int
+    Like a named tuple, a rule is also its row of `Rules.to_dict()`, which is how pandas reads it.
+    """
+
+    __slots__ = ("_node", "_of_class", "_paths")
+
+    def __init__(self, paths: Paths, node: int, of_class: int | None = None) -> None:
+        self._paths, self._node, self._of_class = paths, node, of_class
+
+    @property
+    def node(self) -> int:
+        """The node's number, as in `apply`."""
+        return self._node
 
     @property
     def conditions(self) -> tuple[Condition, ...]:
@@ -31,46 +46,68 @@ class Rule:
 
     @property
     def prediction(self) -> Any:
-        tree = self._paths.tree
-        if tree._classes is None:
+        """The class, or the number."""
+        tree, labels = self._paths.tree, self._paths.view.labels
+        if labels is None:
             return tree.value.item(self.node, 0, 0)
-        return tree._classes[0].item(tree._best_class(tree.value[self.node, 0]))
+        return labels[0][tree._best_class(tree.value[self.node, 0])]
 
     @property
     def probability(self) -> float | None:
-        """Of the predicted class; None for regression."""
+        """Of the rules' `class_label`, or else of the predicted class; None for regression."""
         tree = self._paths.tree
+        if tree._classes is None:
+            return None
         shares = tree.value[self.node, 0]
-        return None if tree._classes is None else shares.item(tree._best_class(shares))
+        return shares.item(tree._best_class(shares) if self._of_class is None else self._of_class)
 
     @property
     def n_rows(self) -> int:
         """Training rows, free of weights. None of them stops at a split."""
-        tree = self._paths.tree
-        return tree.n_node_samples.item(self.node) if tree._is_leaf[self.node] else 0
+        return 0 if self._is_stop else self._paths.tree.n_node_samples.item(self.node)
 
     @property
     def class_counts(self) -> dict[Any, int] | None:
         """`n_rows` by class; None for regression."""
-        tree = self._paths.tree
-        if tree._classes is None:
+        if (labels := self._paths.view.labels) is None:
             return None
-        counts = tree._counts[self.node, 0] * tree._is_leaf[self.node]
-        return dict(zip(tree._classes[0].tolist(), counts.tolist(), strict=True))
+        counts = self._paths.tree._counts[self.node, 0] * (not self._is_stop)
+        return dict(zip(labels[0], counts.tolist(), strict=True))
 
-    def matches(self, X: Any) -> Annotated[Host, "rows"]:
-        """Whether each row of `X` meets every condition."""
-        matrix = np.asarray(encode_table(X, self._paths.tree._schema))
-        met = np.ones(len(matrix), bool)
+    def matches(self, X: "Table") -> Bool[np.ndarray, "rows"]:
+        """Whether each row of `X` meets every condition, fallbacks included."""
+        matrix = to_host(encode_table(X, self._paths.tree._schema))
+        rows, met = np.arange(len(matrix)), np.ones(len(matrix), bool)
         for condition in self.conditions:
-            met &= condition.holds(matrix[:, condition.feature])
+            met &= condition.holds(matrix[rows, np.full_like(rows, condition.feature)])
         return met
 
-    def _premise(self) -> str:
-        texts = [str(condition) for condition in self.conditions]
-        if len(texts) > 1:
-            texts = [f"({t})" if t.endswith((" or missing", " or unseen")) else t for t in texts]
+    @property
+    def _is_stop(self) -> bool:
+        return not self._paths.tree._is_leaf[self.node]
+
+    def _premise(self, *, full: bool = False) -> str:
+        texts = []
+        for condition in self.conditions:
+            phrase = condition.phrase(full=full)
+            text = phrase.about(condition.column)
+            texts.append(f"({text})" if phrase.alternatives and len(self.conditions) > 1 else text)
         return " and ".join(texts) or "true"
+
+    @property
+    def _fields(self) -> list[str]:
+        return _table_columns(self._paths.view)
+
+    def __len__(self) -> int:
+        return len(self._fields)
+
+    def __iter__(self) -> Iterator[Any]:
+        yield from (self.node, self._premise(full=True), self.prediction, self.n_rows)
+        if (counts := self.class_counts) is not None:
+            yield from (self.probability, *counts.values())
+
+    def __getitem__(self, index: Any) -> Any:
+        return tuple(self)[index]
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Rule):
@@ -81,16 +118,18 @@ class Rule:
         return hash(self.node)
 
     def __repr__(self) -> str:
-        outcome = words.prediction(self._paths.tree, self.node)
-        return f"if {self._premise()} then {outcome} [node {self.node}, {words.rows(self.n_rows)}]"
+        said = outcome(self._paths.view, self.node, stop=self._is_stop, of_class=self._of_class)
+        return f"if {self._premise()} then {said.prediction} [node {self.node}, {said.rows}]"
 
 
 class Rules(Sequence[Rule]):
-    """A tree's rules in order of their nodes: mutually exclusive and complete."""
+    """A tree's rules, mutually exclusive and complete.
 
-    def __init__(self, paths: Paths, nodes: list[int]) -> None:
-        self._paths = paths
-        self._nodes = nodes
+    In print, a closing line stands for the rules of the rows that stop at a split.
+    """
+
+    def __init__(self, paths: Paths, nodes: list[int], of_class: int | None = None) -> None:
+        self._paths, self._nodes, self._of_class = paths, nodes, of_class
 
     def __len__(self) -> int:
         return len(self._nodes)
@@ -101,49 +140,76 @@ class Rules(Sequence[Rule]):
     def __getitem__(self, index: slice) -> "Rules": ...
     def __getitem__(self, index: int | slice) -> "Rule | Rules":
         if isinstance(index, slice):
-            return Rules(self._paths, self._nodes[index])
-        return Rule(self._paths, self._nodes[index])
+            return Rules(self._paths, self._nodes[index], self._of_class)
+        return Rule(self._paths, self._nodes[index], self._of_class)
 
     def __iter__(self) -> Iterator[Rule]:
-        return (Rule(self._paths, node) for node in self._nodes)
+        return (Rule(self._paths, node, self._of_class) for node in self._nodes)
 
     def to_dict(self) -> dict[str, list[Any]]:
-        """Equal-length columns, one row per rule, ready for a data frame."""
-        table: dict[str, list[Any]] = {
+        """Equal-length columns, one row per rule, with the conditions in their full form."""
+        table: dict[str, list[Any]] = {name: [] for name in _table_columns(self._paths.view)}
+        for rule in self:
+            for column, cell in zip(table.values(), rule, strict=True):
+                column.append(cell)
+        return table
+
+    def evaluate(self, X: "Table", y: "Values") -> dict[str, list[Any]]:
+        """How each rule does on these rows, as equal-length columns ready for a data frame.
+
+        They are `node`, `conditions`, `prediction` and `n_rows`; then `accuracy`, and the `share`
+        of `class_label` if there is one; or, for regression, `mean`, `mean_absolute_error` and
+        `mean_squared_error`. A rule that no row reaches scores NaN.
+        """
+        scores = scores_by_node(self._paths.tree, X, y, self._of_class)
+        return {
             "node": list(self._nodes),
             "conditions": [rule._premise() for rule in self],
             "prediction": [rule.prediction for rule in self],
-            "n_rows": [rule.n_rows for rule in self],
+            **{name: by_node[self._nodes].tolist() for name, by_node in scores.items()},
         }
-        if (classes := self._paths.tree._classes) is not None:
-            table["probability"] = [rule.probability for rule in self]
-            counts = [rule.class_counts or {} for rule in self]
-            for label in classes[0].tolist():
-                table[f"count_{label}"] = [by_class[label] for by_class in counts]
-        return table
 
     def __str__(self) -> str:
-        return "\n".join(map(str, self))
+        return self._printed(len(self))
 
     def __repr__(self) -> str:
-        hidden = len(self) - ECHOED_RULES
-        return f"{self[:ECHOED_RULES]}\n... {hidden:,} more" if hidden > 0 else str(self)
+        return self._printed(ECHOED_RULES)
+
+    def _printed(self, limit: int) -> str:
+        view = self._paths.view
+        printed = [rule for rule in self if view.full or not rule._is_stop]
+        lines = [str(rule) for rule in printed[:limit]]
+        if len(printed) > limit:
+            lines.append(f"... {len(printed) - limit:,} more")
+        if closing := closing_sentences(view):
+            lines.append(" ".join(closing))
+        return "\n".join(lines)
 
 
-def rules(tree: Tree) -> Rules:
+def _table_columns(view: View) -> list[str]:
+    names = ["node", "conditions", "prediction", "n_rows"]
+    if view.labels is None:
+        return names
+    return [*names, "probability", *(f"count_{label}" for label in view.labels[0])]
+
+
+def rules(view: View, class_label: object = None) -> Rules:
     """One rule for each leaf, and one for each split at which a row can stop."""
-    paths, ends = Paths(tree), tree._is_leaf.copy()
-    stops = (tree._missing_branch == STOP) | (
-        np.isnan(tree.threshold) & (tree._unseen_branch == STOP)
-    )
-    for node in np.flatnonzero(stops & ~ends).tolist():
+    tree, paths = view.tree, Paths(view)
+    ends = tree._is_leaf.copy()
+    for node in np.flatnonzero(tree._may_stop).tolist():
         ends[node] = paths.exits(node)[-1].node == node
-    return Rules(paths, np.flatnonzero(ends).tolist())
+    nodes = np.flatnonzero(ends)
+    if class_label is None:
+        return Rules(paths, nodes.tolist())
+    of_class = view.class_index(class_label)
+    highest_first = np.argsort(-tree.value[nodes, 0, of_class], kind="stable")
+    return Rules(paths, nodes[highest_first].tolist(), of_class)
 
 
 def explain(tree: Tree, X: Any) -> list[list[tuple[Rule, float]]]:
     """Each row's rules with their weights, the heaviest first."""
-    matrix, paths = np.asarray(encode_table(X, tree._schema)), Paths(tree)
+    matrix, paths = to_host(encode_table(X, tree._schema)), Paths(View.of(tree))
     row, node, weight = destinations(tree, matrix)
     order = np.argsort(-weight, kind="stable")
     explained: list[list[tuple[Rule, float]]] = [[] for _ in range(len(matrix))]

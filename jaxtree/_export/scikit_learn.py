@@ -1,14 +1,14 @@
 """The tree as a fitted scikit-learn estimator."""
 
 from decimal import Decimal
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
+from jaxtyping import Float, Shaped
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from jaxtree._export import words
+from jaxtree._export import formatting
 from jaxtree._tree import BLEND, Tree
-from jaxtree._typing import Host
 
 # These mean something else to scikit-learn, or follow from the tree.
 OWN_PARAMETERS = ("criterion", "categorical_features")
@@ -21,7 +21,9 @@ GAP_IN_STEPS = 1000
 MIDPOINT_GAP_IN_STEPS = 50
 
 
-def to_sklearn(tree: Tree, parameters: dict[str, Any]) -> Any:
+def to_sklearn(
+    tree: Tree, parameters: dict[str, Any]
+) -> DecisionTreeClassifier | DecisionTreeRegressor:
     threshold = tree.threshold.copy()
     for feature in np.unique(tree.feature[~tree._is_leaf]).tolist():
         _require_numbers(tree, feature)
@@ -47,7 +49,10 @@ def to_sklearn(tree: Tree, parameters: dict[str, Any]) -> Any:
     if tree._schema.named:
         model.feature_names_in_ = np.array([c.name for c in tree._schema.columns], object)
     shared = (model.get_params().keys() & parameters.keys()) - set(OWN_PARAMETERS)
-    return model.set_params(**{name: parameters[name] for name in shared})
+    settings = {name: parameters[name] for name in shared}
+    if settings.get("splitter") == "lookahead":
+        settings["splitter"] = "best"
+    return model.set_params(**settings)
 
 
 def _fitted_stump(tree: Tree) -> Any:
@@ -63,14 +68,14 @@ def _fitted_stump(tree: Tree) -> Any:
 def _require_numbers(tree: Tree, feature: int) -> None:
     column = tree._schema.columns[feature]
     if column.kind not in ("number", "boolean"):
-        held = "categories" if column.kind == "category" else f"{column.kind}s"
+        held = "categories" if column.kind in ("category", "ordered") else f"{column.kind}s"
         raise ValueError(
             f"to_sklearn converts splits on numbers only, and column {column.name!r} holds "
             f"{held}. Encode that column as numbers and fit again."
         )
 
 
-def _missing_go_to_left(tree: Tree) -> Annotated[Host, "nodes"]:
+def _missing_go_to_left(tree: Tree) -> Shaped[np.ndarray, "nodes"]:
     """scikit-learn cannot blend, so there the heavier child takes the row."""
     weight = tree.weighted_n_node_samples
     heavier_left = weight[tree.children_left] >= weight[tree.children_right]
@@ -78,8 +83,8 @@ def _missing_go_to_left(tree: Tree) -> Annotated[Host, "nodes"]:
 
 
 def _float32_thresholds(
-    tree: Tree, feature: int, thresholds: Annotated[Host, "splits"]
-) -> Annotated[Host, "splits"]:
+    tree: Tree, feature: int, thresholds: Float[np.ndarray, "splits"]
+) -> Float[np.ndarray, "splits"]:
     """Thresholds that part a column's values as before, once those are rounded to float32.
 
     The tree does not keep the values beside a threshold, but its last digit shows their gap.
@@ -105,7 +110,7 @@ def _float32_thresholds(
     if lost.any():
         raise ValueError(
             "scikit-learn rounds its input to float32, which cannot keep apart the values beside "
-            f"the threshold {words.number(t[lost][0])} of column "
+            f"the threshold {formatting.number(t[lost][0])} of column "
             f"{tree._schema.columns[feature].name!r}. Shift or rescale that column, or convert "
             "it to float32, and fit again."
         )

@@ -5,57 +5,44 @@ CASE. Nesting then grows with the logarithm of the number of leaves, whatever th
 """
 
 import math
-from collections.abc import Callable
-from typing import Annotated
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from jaxtyping import Int
 
-from jaxtree._export import words
-from jaxtree._export.conditions import Condition, Subset, exits
+from jaxtree._export.conditions import Condition, Interval, Subset
 from jaxtree._export.dialects import DIALECTS, Dialect
+from jaxtree._export.paths import exits
+from jaxtree._export.view import View
 from jaxtree._schema import Column
 from jaxtree._tree import BLEND, Tree
-from jaxtree._typing import Host
 
 OUTPUTS = ("prediction", "probability", "node")
-# Characters of class labels that an error message lists: about a line.
-LISTED_CLASSES = 80
 
 
-def to_sql(tree: Tree, dialect_name: str, output: str, class_label: object) -> str:
+def to_sql(view: View, dialect_name: str, output: str, class_label: object) -> str:
     if dialect_name not in DIALECTS:
         raise ValueError(f"dialect must be one of {tuple(DIALECTS)}, not {dialect_name!r}.")
     if output not in OUTPUTS:
         raise ValueError(f"output must be one of {OUTPUTS}, not {output!r}.")
     if class_label is not None and output != "probability":
         raise ValueError('class_label applies only to output="probability".')
-    dialect = DIALECTS[dialect_name]
+    tree, dialect = view.tree, DIALECTS[dialect_name]
 
     if output == "node":
-        return _expression(tree, dialect, str)
+        return _expression(view, dialect, str)
     if output == "prediction" and tree._classes is not None:
         labels = [dialect.constant(label) for label in tree._classes[0].tolist()]
         best = tree._best_class(tree.value[:, 0])
-        return _expression(tree, dialect, lambda node: labels[best[node]])
-    values = tree.value[:, 0, _class_index(tree, class_label) if output == "probability" else 0]
+        return _expression(view, dialect, lambda node: labels[best[node]])
+    values = tree.value[:, 0, view.class_index(class_label) if output == "probability" else 0]
     return dialect.real_result(
-        _expression(tree, dialect, lambda node: dialect.real(values.item(node)))
+        _expression(view, dialect, lambda node: dialect.real(values.item(node)))
     )
 
 
-def _class_index(tree: Tree, class_label: object) -> int:
-    if tree._classes is None:
-        raise ValueError('A regression tree has no probabilities; use output="prediction".')
-    labels = tree._classes[0].tolist()
-    if class_label not in labels:
-        known = words.listing([repr(label) for label in labels], LISTED_CLASSES)
-        raise ValueError(
-            f'output="probability" needs a class_label among {known}; got {class_label!r}.'
-        )
-    return labels.index(class_label)
-
-
-def _expression(tree: Tree, dialect: Dialect, result: Callable[[int], str]) -> str:
+def _expression(view: View, dialect: Dialect, result: Callable[[int], str]) -> str:
+    tree = view.tree
     nesting = _nesting(tree)
     if dialect.max_nesting is not None and nesting[0] > dialect.max_nesting:
         raise ValueError(
@@ -63,17 +50,21 @@ def _expression(tree: Tree, dialect: Dialect, result: Callable[[int], str]) -> s
             f"expressions, and the limit is {dialect.max_nesting}. Prune it, fit it with "
             f"max_depth={dialect.max_nesting}, or use another dialect."
         )
-    operands = _operands(tree, dialect)
+    operands = _operands(view, dialect)
 
     def case(node: int, indent: str) -> list[str | tuple[int, str]]:
         """The pieces of one CASE: text, and the subtrees still to be written."""
         pieces: list[str | tuple[int, str]] = ["CASE"]
         when, split = f"\n{indent}  WHEN", -1
         while node != split and not tree._is_leaf[node]:
-            split, ways, operand = node, exits(tree, node), operands[tree.feature[node]]
+            split, feature = node, tree.feature.item(node)
+            ways, operand = exits(view, split), operands[feature]
             if tree._missing_branch[split] == BLEND:
-                pieces.append(f"{when} {operand} IS NULL THEN NULL")
-            node = max(reversed(ways), key=lambda way: nesting[way.node] * (way.node != split)).node
+                is_missing = _is_missing(view.columns[feature], operand, dialect)
+                pieces.append(f"{when} {is_missing} THEN NULL")
+            # The last of the bushiest ways continues this CASE. A stop nests nothing.
+            depths = {end: 0 if end == split else nesting[end] for end, _ in reversed(ways)}
+            node = max(depths, key=depths.__getitem__)
             for end, condition in ways:
                 if end != node:
                     pieces.append(f"{when} {_test(condition, operand, dialect)} THEN ")
@@ -92,7 +83,7 @@ def _expression(tree: Tree, dialect: Dialect, result: Callable[[int], str]) -> s
     return "".join(written)
 
 
-def _nesting(tree: Tree) -> Annotated[Host, "nodes"]:
+def _nesting(tree: Tree) -> Int[np.ndarray, "nodes"]:
     """How many CASE expressions nest in each subtree: its Strahler number, from 0 at a leaf."""
     nesting = np.zeros(tree.node_count, np.intp)
     for nodes in reversed(tree._levels[1:]):
@@ -103,9 +94,9 @@ def _nesting(tree: Tree) -> Annotated[Host, "nodes"]:
     return nesting
 
 
-def _operands(tree: Tree, dialect: Dialect) -> dict[int, str]:
+def _operands(view: View, dialect: Dialect) -> dict[int, str]:
     """The SQL for the value of each column that the tree tests."""
-    columns = tree._schema.columns
+    tree, columns = view.tree, view.columns
     alike: dict[bytes, list[str]] = {}
     for column in columns:
         alike.setdefault(dialect.identity(column.name), []).append(column.name)
@@ -113,10 +104,12 @@ def _operands(tree: Tree, dialect: Dialect) -> dict[int, str]:
     def operand(column: Column) -> str:
         if len(names := alike[dialect.identity(column.name)]) > 1:
             raise ValueError(
-                f"{dialect.title} cannot tell the columns {names} apart. Rename one and fit again."
+                f"{dialect.title} cannot tell the columns {names} apart. Rename one, with "
+                "feature_names."
             )
-        is_category = column.kind == "category"
-        return dialect.category_operand(column) if is_category else dialect.operand(column)
+        if labels := column.categories or column.levels:
+            return dialect.label_operand(column.name, labels)
+        return dialect.operand(column)
 
     return {f: operand(columns[f]) for f in np.unique(tree.feature[~tree._is_leaf]).tolist()}
 
@@ -125,11 +118,12 @@ def _test(condition: Condition, operand: str, dialect: Dialect) -> str:
     """True for the rows that meet a split's own condition; false or NULL for the others."""
     column = condition.column
     if not condition.admits_values:
-        return f"{operand} IS NULL"
+        return _is_missing(column, operand, dialect)
     if isinstance(condition, Subset):
-        values = (column.categories[code] for code in sorted(condition.codes))
-        listed = ", ".join(dialect.constant(int(v) if isinstance(v, bool) else v) for v in values)
-        test = f"{'NOT IN' if condition.negated else 'IN'} ({listed})" if listed else "IS NOT NULL"
+        listed = [column.categories[code] for code in sorted(condition.codes)]
+        test = _membership(listed, condition.negated, dialect)
+    elif column.kind == "ordered":
+        test = _among_levels(condition, dialect)
     elif condition.lower is not None:
         test = f"> {dialect.threshold(column, condition.lower)}"
     elif condition.upper < math.inf:
@@ -137,3 +131,24 @@ def _test(condition: Condition, operand: str, dialect: Dialect) -> str:
     else:
         test = "IS NOT NULL"
     return f"{operand} {test} OR {operand} IS NULL" if condition.missing else f"{operand} {test}"
+
+
+def _is_missing(column: Column, operand: str, dialect: Dialect) -> str:
+    if column.kind == "ordered":
+        return f"{operand} {_membership(column.levels, True, dialect)} OR {operand} IS NULL"
+    return f"{operand} IS NULL"
+
+
+def _among_levels(condition: Interval, dialect: Dialect) -> str:
+    """A value that is no level is missing, so the side that takes those lists the other's."""
+    levels = condition.column.levels
+    inside = condition.holds(np.arange(len(levels), dtype=float))
+    listed = [levels[rank] for rank in np.flatnonzero(inside != condition.missing)]
+    return _membership(listed, condition.missing, dialect)
+
+
+def _membership(values: Sequence[object], negated: bool, dialect: Dialect) -> str:
+    if not values:
+        return "IS NOT NULL" if negated else "IN (NULL)"
+    listed = ", ".join(dialect.constant(int(v) if isinstance(v, bool) else v) for v in values)
+    return f"{'NOT IN' if negated else 'IN'} ({listed})"

@@ -1,15 +1,18 @@
 """The tree as indented text."""
 
-from jaxtree._export import words
-from jaxtree._export.outline import Entry, outline, training_rows
-from jaxtree._tree import Tree
+from jaxtree._export.outcomes import closing_sentences, outcome
+from jaxtree._export.outline import Entry, outline
+from jaxtree._export.view import View
 
 
-def to_text(tree: Tree, max_depth: int | None) -> str:
-    return "\n".join(_line(tree, entry) for entry in outline(tree, max_depth))
+def to_text(view: View, max_depth: int | None) -> str:
+    lines = [_line(view, entry) for entry in outline(view, max_depth)]
+    if closing := closing_sentences(view):
+        lines.append(" ".join(closing))
+    return "\n".join(lines)
 
 
-def _line(tree: Tree, entry: Entry) -> str:
+def _line(view: View, entry: Entry) -> str:
     label = f"{'|   ' * (entry.depth - 1)}|-- {entry.condition}" if entry.depth else "all rows"
-    facts = f"[node {entry.node}, {training_rows(tree, entry)}]"
-    return f"{label}: {words.prediction(tree, entry.node)} {facts} {entry.note}".rstrip()
+    prediction, rows = outcome(view, entry.node, stop=entry.stop)
+    return f"{label}: {prediction} [node {entry.node}, {rows}] {entry.note}".rstrip()

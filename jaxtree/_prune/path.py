@@ -1,9 +1,13 @@
 """The sequence of trees that cost-complexity pruning passes through."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import TYPE_CHECKING
 
-from jaxtree._typing import Host
+import numpy as np
+from jaxtyping import Float, Int
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False)
@@ -11,18 +15,25 @@ class PruningPath:
     """One entry per subtree, from the whole tree to its root.
 
     `ccp_alphas[i]` is the least `ccp_alpha` that gives subtree `i`, and `costs[i]` the cost of its
-    leaves. After cross-validation, `cv_score` is the mean over the folds (higher is better) and
-    `cv_std_error` the standard error of that mean.
+    leaves. After cross-validation, `cv_score` is the mean over the folds (higher is better),
+    `cv_std_error` the standard error of that mean, `scoring` the score's name, and `chosen` the
+    entry that the model keeps.
     """
 
-    ccp_alphas: Annotated[Host, "subtrees"]
-    n_leaves: Annotated[Host, "subtrees"]
-    costs: Annotated[Host, "subtrees"]
-    cv_score: Annotated[Host, "subtrees"] | None = None
-    cv_std_error: Annotated[Host, "subtrees"] | None = None
+    ccp_alphas: Float[np.ndarray, "subtrees"]
+    n_leaves: Int[np.ndarray, "subtrees"]
+    costs: Float[np.ndarray, "subtrees"]
+    cv_score: Float[np.ndarray, "subtrees"] | None = None
+    cv_std_error: Float[np.ndarray, "subtrees"] | None = None
+    scoring: str | None = None
+    chosen: int | None = None
 
-    def plot(self, ax: Any = None) -> Any:
-        """Draw the cross-validated score, or else the cost, against the leaves; return the axes."""
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the cross-validated score, or else the cost, against the leaves; return the axes.
+
+        The score comes with its standard error, the line one standard error below the best, and
+        the chosen size.
+        """
         if ax is None:
             try:
                 from matplotlib import pyplot
@@ -30,14 +41,28 @@ class PruningPath:
                 raise ImportError("Plots need matplotlib: install the extra `plot`.") from cause
             ax = pyplot.subplots(layout="constrained")[1]
         ax.set(xscale="log", xlabel="leaves")
+        ax.xaxis.set_major_formatter("{x:,.0f}")
         if self.cv_score is None or self.cv_std_error is None:
             ax.plot(self.n_leaves, self.costs, marker=".")
             ax.set_ylabel("training cost")
         else:
-            score, error = self.cv_score, self.cv_std_error
-            (line,) = ax.plot(self.n_leaves, score, marker=".")
-            ax.fill_between(
-                self.n_leaves, score - error, score + error, color=line.get_color(), alpha=0.2, lw=0
-            )
-            ax.set_ylabel("cross-validated score ± standard error")
+            self._plot_scores(ax, self.cv_score, self.cv_std_error)
         return ax
+
+    def _plot_scores(
+        self, ax: "Axes", score: Float[np.ndarray, "subtrees"], error: Float[np.ndarray, "subtrees"]
+    ) -> None:
+        (line,) = ax.plot(self.n_leaves, score, marker=".", label="mean ± standard error")
+        colour = line.get_color()
+        ax.fill_between(self.n_leaves, score - error, score + error, color=colour, alpha=0.2, lw=0)
+        if (finite := np.isfinite(score)).any():
+            # Among equals, the smallest tree is the best.
+            best = np.flatnonzero(score == score[finite].max())[-1]
+            label = "one standard error below the best"
+            ax.axhline(score[best] - error[best], color=colour, linestyle=":", label=label)
+        if self.chosen is not None:
+            size = self.n_leaves[self.chosen]
+            label = f"chosen: {size:,} {'leaf' if size == 1 else 'leaves'}"
+            ax.axvline(size, color="black", linestyle="--", linewidth=1, label=label)
+        ax.set_ylabel(f"cross-validated {self.scoring or 'score'}", parse_math=False)
+        ax.legend()

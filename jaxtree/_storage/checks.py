@@ -3,6 +3,7 @@
 from typing import get_args
 
 import numpy as np
+from jaxtyping import Int
 
 from jaxtree._schema import Kind, Schema
 from jaxtree._tree import BLEND, LEAF, STATISTICS, STOP, Tree
@@ -35,6 +36,16 @@ def _check_columns(schema: Schema) -> None:
         require(
             len(set(column.categories)) == len(column.categories),
             f"column {column.name!r} repeats a category",
+        )
+        require(
+            len(set(column.levels)) == len(column.levels)
+            and (column.kind == "ordered" or not column.levels),
+            f"column {column.name!r} has wrong levels",
+        )
+        require(
+            len(column.category_rows) in (0, len(column.categories))
+            and all(type(rows) is int for rows in column.category_rows),
+            f"column {column.name!r} has wrong counts of its categories",
         )
 
 
@@ -86,12 +97,22 @@ def _check_splits(tree: Tree) -> None:
         "a split has the wrong number of branches",
     )
     require(np.isnan(tree.threshold[splits]) == categorical, "a threshold does not suit its column")
+    _check_levels(tree, splits)
     missing, unseen = tree._missing_branch[splits], tree._unseen_branch[splits]
     require(
         (missing >= (BLEND if tree._c45 else STOP)) & (missing < branches),
         "a branch for missing values is out of range",
     )
     require((unseen >= STOP) & (unseen < branches), "a branch for unseen values is out of range")
+
+
+def _check_levels(tree: Tree, splits: Int[np.ndarray, "splits"]) -> None:
+    columns, feature = tree._schema.columns, tree.feature[splits]
+    is_ordered = np.array([column.kind == "ordered" for column in columns])[feature]
+    n_levels = np.array([len(column.levels) for column in columns])[feature]
+    threshold = tree.threshold[splits]
+    is_level = (threshold >= 0) & (threshold < n_levels)
+    require((is_level | np.isposinf(threshold))[is_ordered], "a threshold names no level")
 
 
 def _check_categories(tree: Tree) -> None:

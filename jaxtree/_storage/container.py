@@ -10,7 +10,6 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from jaxtree._storage.atomic import replacing
-from jaxtree._typing import Host
 
 DOCUMENT = "model.json"
 # The dtype kinds whose bytes are the values themselves, never pointers or records.
@@ -19,9 +18,9 @@ PLAIN_KINDS = "biufSUMm"
 
 def write_state(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
     """`state` is JSON's types with arrays among the leaves. Equal states give equal bytes."""
-    members: dict[str, Host] = {}
+    members: dict[str, np.ndarray] = {}
 
-    def refer(array: Host) -> dict[str, str]:
+    def refer(array: np.ndarray) -> dict[str, str]:
         name = f"arrays/{len(members)}.npy"
         members[name] = np.asarray(array, order="C")
         return {"member": name}
@@ -54,7 +53,7 @@ def read_state(file: BinaryIO) -> Any:
         return json.loads(take(DOCUMENT), object_hook=resolve)
 
 
-def _array(data: bytes) -> Host:
+def _array(data: bytes) -> np.ndarray:
     """Unlike `np.load`, compares the header with the bytes before it allocates."""
     stream = io.BytesIO(data)
     np.lib.format.read_magic(stream)

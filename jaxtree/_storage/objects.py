@@ -63,10 +63,23 @@ def describe(value: Any) -> tuple[str, Any] | None:
         settings = vars(value) | getattr(value, "cvargs", {})
         names = inspect.signature(kind).parameters
         return "splitter", [kind.__name__, {name: settings[name] for name in names}]
-    if kind is _SCORER and value._score_func in _METRICS.values():
-        metric = value._score_func.__name__
-        return "scorer", [metric, value._sign > 0, value._response_method, value._kwargs]
+    if kind is _SCORER and (parts := _scorer_parts(value)):
+        return "scorer", parts
     return None
+
+
+def _scorer_parts(scorer: Any) -> list[Any] | None:
+    """The arguments of `_scorer`, or None if it cannot rebuild this one.
+
+    scikit-learn has no public way to ask a scorer for them. Should its private names change, a
+    scorer is left out of a file like any other code, and all else works.
+    """
+    try:
+        metric, sign = scorer._score_func, scorer._sign
+        method, settings = scorer._response_method, scorer._kwargs
+    except AttributeError:
+        return None
+    return [metric.__name__, sign > 0, method, settings] if metric in _METRICS.values() else None
 
 
 def _devices(platform: str, ids: list[int]) -> list[jax.Device] | str:

@@ -14,7 +14,6 @@ from jaxtree._schema import Column, Schema
 from jaxtree._storage.checks import check_tree, require
 from jaxtree._storage.values import decode, encode
 from jaxtree._tree import Tree
-from jaxtree._typing import Host
 
 FORMAT = "jaxtree"
 VERSION = 2
@@ -80,7 +79,7 @@ def to_state(model: Model, pickling: bool = False) -> dict[str, Any]:
         "parameters": {name: encode(value, pickling) for name, value in model.parameters.items()},
         "tree": model.tree and _tree_state(model.tree, pickling),
         "chosen_alpha": encode(model.ccp_alpha),
-        "cv_path": None if path is None else _write_arrays(path, _PATH_ARRAYS),
+        "cv_path": None if path is None else _path_state(path),
         "spelling": spelling
         and {"missing": list(spelling.missing), "dates": list(spelling.date_formats.items())},
     }
@@ -94,33 +93,25 @@ def from_state(state: Any) -> Model:
             f"up to version {VERSION}. Upgrade jaxtree."
         )
     tree, path, spelling = state["tree"], state["cv_path"], state["spelling"]
+    alpha = decode(state["chosen_alpha"])
     return Model(
         state["estimator"],
         {name: decode(item) for name, item in state["parameters"].items()},
         None if tree is None else _read_tree(tree),
-        decode(state["chosen_alpha"]),
-        None if path is None else _read_path(path),
+        alpha,
+        None if path is None else _read_path(path, alpha),
         None if spelling is None else _read_spelling(spelling),
     )
 
 
 def _tree_state(tree: Tree, pickling: bool) -> dict[str, Any]:
-    columns = [
-        {
-            "name": str(column.name),
-            "kind": column.kind,
-            "categories": encode(list(column.categories), pickling),
-            "time_zone": column.time_zone,
-        }
-        for column in tree._schema.columns
-    ]
     recorded = {
         name: (field, dtype)
         for name, (field, dtype) in _OPTIONAL_TREE_ARRAYS.items()
         if getattr(tree, field) is not None
     }
     return {
-        "columns": columns,
+        "columns": [_column_state(column, pickling) for column in tree._schema.columns],
         "named": bool(tree._schema.named),
         "classes": None if tree._classes is None else encode(list(tree._classes), pickling),
         "impurity_name": tree._impurity_name,
@@ -131,10 +122,7 @@ def _tree_state(tree: Tree, pickling: bool) -> dict[str, Any]:
 
 
 def _read_tree(state: dict[str, Any]) -> Tree:
-    columns = tuple(
-        Column(item["name"], item["kind"], _read_tuple(item["categories"]), item["time_zone"])
-        for item in state["columns"]
-    )
+    columns = tuple(_read_column(item) for item in state["columns"])
     recorded = {name: item for name, item in _OPTIONAL_TREE_ARRAYS.items() if name in state}
     arrays: dict[str, Any] = {field: None for field, _ in _OPTIONAL_TREE_ARRAYS.values()}
     arrays |= _read_arrays(state, _TREE_ARRAYS | recorded)
@@ -150,15 +138,51 @@ def _read_tree(state: dict[str, Any]) -> Tree:
     return tree
 
 
+def _column_state(column: Column, pickling: bool) -> dict[str, Any]:
+    return {
+        "name": str(column.name),
+        "kind": column.kind,
+        "categories": encode(list(column.categories), pickling),
+        "time_zone": column.time_zone,
+        "levels": encode(list(column.levels), pickling),
+        "whole_days": bool(column.whole_days),
+        "category_rows": [int(rows) for rows in column.category_rows],
+    }
+
+
+def _read_column(state: dict[str, Any]) -> Column:
+    return Column(
+        name=state["name"],
+        kind=state["kind"],
+        categories=_read_tuple(state["categories"]),
+        time_zone=state["time_zone"],
+        # Version 1 lacks the rest.
+        levels=_read_tuple(state.get("levels", ())),
+        whole_days=bool(state.get("whole_days")),
+        category_rows=tuple(state.get("category_rows", ())),
+    )
+
+
 def _read_tuple(items: Any) -> tuple[Any, ...]:
     return tuple(decode(item) for item in items)
 
 
-def _read_path(state: dict[str, Any]) -> PruningPath:
-    arrays = _read_arrays(state, _PATH_ARRAYS)
+def _path_state(path: PruningPath) -> dict[str, Any]:
+    chosen = None if path.chosen is None else int(path.chosen)
+    return {**_write_arrays(path, _PATH_ARRAYS), "scoring": path.scoring, "chosen": chosen}
+
+
+def _read_path(state: dict[str, Any], chosen_alpha: float | None) -> PruningPath:
+    arrays: dict[str, Any] = _read_arrays(state, _PATH_ARRAYS)
     shapes = {array.shape for array in arrays.values()}
     require(shapes == {(state["alpha"].size,)}, "the pruning path's arrays differ in shape")
-    return PruningPath(**arrays)
+    # Version 1 has neither key, but the alpha tells which entry was chosen.
+    at_alpha = np.flatnonzero(state["alpha"] == chosen_alpha).tolist()
+    scoring, chosen = state.get("scoring"), state.get("chosen", max(at_alpha, default=None))
+    require(isinstance(scoring, str | None), "the score's name is not text")
+    is_entry = type(chosen) is int and 0 <= chosen < state["alpha"].size
+    require(chosen is None or is_entry, "the chosen size is not on the pruning path")
+    return PruningPath(**arrays, scoring=scoring, chosen=chosen)
 
 
 def _read_spelling(state: dict[str, Any]) -> Spelling:
@@ -166,14 +190,16 @@ def _read_spelling(state: dict[str, Any]) -> Spelling:
     return Spelling(tuple(map(str, state["missing"])), formats)
 
 
-def _write_arrays(owner: object, layout: dict[str, tuple[str, str]]) -> dict[str, Host]:
+def _write_arrays(owner: object, layout: dict[str, tuple[str, str]]) -> dict[str, np.ndarray]:
     return {
         name: np.asarray(getattr(owner, field)).astype(dtype, casting="safe", copy=False)
         for name, (field, dtype) in layout.items()
     }
 
 
-def _read_arrays(state: dict[str, Any], layout: dict[str, tuple[str, str]]) -> dict[str, Host]:
+def _read_arrays(
+    state: dict[str, Any], layout: dict[str, tuple[str, str]]
+) -> dict[str, np.ndarray]:
     for name, (_, dtype) in layout.items():
         array = state[name]
         require(isinstance(array, np.ndarray) and array.dtype == dtype, f"{name!r} is not {dtype}")

@@ -17,9 +17,7 @@ METHODS = {
     method.__qualname__: method
     for kind in NAMES
     for name, method in inspect.getmembers(kind, inspect.isfunction)
-    if not name.startswith("_")
-    and method.__module__.startswith("jaxtree")
-    and method.__module__ != "jaxtree._estimators.reading"
+    if not name.startswith("_") and method.__module__.startswith("jaxtree")
 }
 EXAMPLES = {
     each.__qualname__: each

@@ -19,6 +19,7 @@ from tests.export_tables import (
     chain_model,
     mixed_model,
     new_rows,
+    ordered_model,
     root_model,
     stump,
 )
@@ -120,6 +121,72 @@ def test_categories_of_any_type_agree(database, values):
     X = pd.DataFrame({"x": values})
     model = ID3Classifier(categorical_features="all").fit(X[:-1], np.arange(len(X) - 1) % 2 == 0)
     assert_sql_is_the_model(database, model, X, keep_nan=True)
+
+
+def test_a_column_that_ignores_case_still_tells_categories_apart(database):
+    X = pd.DataFrame({"x": ["a", "A", "b"]})
+    if database.dialect == "postgres":
+        settings = "provider = icu, locale = 'und-u-ks-level2', deterministic = false"
+        database.connection.execute(f"CREATE COLLATION nocase ({settings})")
+    database.load(X, types={"x": "TEXT COLLATE NOCASE"})
+    assert database.connection.execute("SELECT count(*) FROM t WHERE x = 'a'").fetchone() == (2,)
+    for model in (ID3Classifier().fit(X, [0, 1, 2]), stump(X["x"], y=[0, 1, 1])):
+        assert database.evaluate(model) == model.predict(X).tolist()
+
+
+@pytest.mark.parametrize("declared", ["TEXT", "NUMERIC", ""])
+@pytest.mark.parametrize(
+    ("values", "categorical"),
+    [
+        ([0.0, 2.5], None),
+        ([False, True], None),
+        ([date(2024, 1, 1), date(2024, 1, 2)], None),
+        (list(pd.to_datetime(["2024-01-01 10:00", "2024-01-01 11:00"])), None),
+        ([0, 7], "all"),
+        ([0, 2**60 + 1], "all"),
+        ([False, True], "all"),
+        ([date(2024, 1, 1), date(2024, 1, 2)], "all"),
+    ],
+)
+def test_in_sqlite_the_empty_cell_of_an_imported_file_is_missing(values, categorical, declared):
+    X = pd.DataFrame({"x": pd.Series([*values, None], dtype=object)})
+    model = ID3Classifier(categorical_features=categorical).fit(X, [0, 1, 2])
+    cells = [str(int(value) if isinstance(value, bool) else value) for value in values]
+    with connect("sqlite") as database:
+        database.load(pd.DataFrame({"x": [*cells, ""]}), types={"x": declared})
+        assert database.evaluate(model) == [0, 1, 2]
+
+
+def test_in_sqlite_text_that_is_no_number_is_missing_and_not_zero():
+    with connect("sqlite") as database:
+        database.load(pd.DataFrame({"x": ["0", "1e0", "NA", "1 kg", " "]}))
+        assert database.evaluate(stump([0, 1, np.nan], y=[0, 1, 2])) == [0, 1, 2, 2, 2]
+
+
+def test_control_characters_stay_out_of_the_query_and_still_compare(database):
+    X = pd.DataFrame({"x": ["a\rb", "a\nb", "\x1b[2J\\", "\u202e"]})
+    model = ID3Classifier().fit(X, X["x"])
+    assert model.to_sql(database.dialect).replace("\n", "").isprintable()
+    assert_sql_is_the_model(database, model, X)
+
+
+def test_feature_names_name_the_columns(database):
+    model = DecisionTreeClassifier().fit([[0, 0], [0, 1]], [0, 1])
+    database.load(pd.DataFrame({"b": [1, 0]}))
+    assert database.evaluate(model, feature_names=["a", "b"]) == [1, 0]
+
+
+@pytest.mark.parametrize("dialect", ["duckdb", "postgres"])
+def test_an_empty_column_name_is_refused_until_it_is_renamed(dialect):
+    model = DecisionTreeClassifier().fit(pd.DataFrame({"": [0, 1]}), [0, 1])
+    with pytest.raises(ValueError, match=r"name is empty.*feature_names"):
+        model.to_sql(dialect)
+    assert '"index"' in model.to_sql(dialect, feature_names={"": "index"})
+
+
+@pytest.mark.parametrize("name", ["cart", "c45"])
+def test_ordered_levels_agree(database, name):
+    assert_sql_is_the_model(database, *ordered_model(name))
 
 
 def test_awkward_text_stays_text(database):

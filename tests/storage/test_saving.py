@@ -27,7 +27,7 @@ from sklearn.model_selection import PredefinedSplit, RepeatedKFold, ShuffleSplit
 from jaxtree import DecisionTreeClassifier, DecisionTreeRegressor, load
 from jaxtree._storage import objects
 from tests import saved_models
-from tests.export_tables import chain_model
+from tests.export_tables import chain_model, ordered_model
 
 NAMES = list(saved_models.estimators())
 fitted = cache(saved_models.fitted)
@@ -123,6 +123,13 @@ def test_categories_keep_their_type(round_trip, values):
     assert again.predict(table).tolist() == [0, 1]
 
 
+def test_ordered_levels_come_back(round_trip):
+    model, rows = ordered_model("cart")
+    again = round_trip(model)
+    assert again.to_text() == model.to_text()
+    assert again.apply(rows).tolist() == model.apply(rows).tolist()
+
+
 def test_several_outputs_come_back(round_trip):
     y = np.column_stack([Y, np.arange(8) % 3])
     for model in (DecisionTreeClassifier(), DecisionTreeRegressor()):
@@ -184,6 +191,33 @@ def test_a_parameter_that_is_code_is_pickled_but_saved_with_a_warning(path):
         model.save(path)
     assert load(path).scoring is None
     assert load(path).predict(X).tolist() == Y.tolist()
+
+
+def test_a_scorer_whose_private_names_change_costs_only_itself(path):
+    scorer = make_scorer(f1_score)
+    scorer._direction = vars(scorer).pop("_sign")
+    model = stump(scoring=scorer)
+    assert pickle.loads(pickle.dumps(model)).scoring._direction == 1
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(type(scorer), "__repr__", lambda _: "a scorer")
+        with pytest.warns(UserWarning, match="scoring is not saved"):
+            model.save(path)
+    assert load(path).predict(X).tolist() == Y.tolist()
+
+
+def test_the_chosen_size_of_a_version_1_path_is_the_trees():
+    model = load(saved_models.FOLDER / "version_1" / "cart.jaxtree")
+    assert model.cv_path_.n_leaves[model.cv_path_.chosen] == model.get_n_leaves()
+
+
+def test_a_path_keeps_its_score_its_choice_and_its_infinities(round_trip):
+    model = copy.copy(fitted("cart"))
+    alphas = np.append(model.cv_path_.ccp_alphas[:-1], np.inf)
+    model.cv_path_ = dataclasses.replace(model.cv_path_, ccp_alphas=alphas, scoring="f1", chosen=1)
+    model.ccp_alpha_ = np.inf
+    again = round_trip(model)
+    assert (again.cv_path_.scoring, again.cv_path_.chosen, again.ccp_alpha_) == ("f1", 1, np.inf)
+    assert_same_arrays(model.cv_path_, again.cv_path_)
 
 
 def test_devices_survive_saving_cloning_and_copying(round_trip):
@@ -290,6 +324,13 @@ def test_a_failed_save_leaves_the_old_file_and_nothing_else(path, monkeypatch, f
         stump().save(path)
     assert os.listdir(path.parent) == [path.name]
     assert path.read_bytes() == b"old"
+
+
+def test_the_folder_is_synced_once_it_holds_the_new_file(path, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda fd: synced.append((os.fstat(fd).st_ino, path.exists())))
+    stump().save(path)
+    assert synced == [(path.stat().st_ino, False), (path.parent.stat().st_ino, True)]
 
 
 def test_saving_keeps_a_link_and_the_permissions(path, tmp_path):

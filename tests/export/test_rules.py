@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
@@ -15,11 +16,11 @@ from tests.export_tables import (
     ESTIMATORS,
     HARD_PAIRS,
     around,
-    awkward_model,
     blends,
     chain_model,
     mixed_model,
     new_rows,
+    ordered_model,
     root_model,
     stump,
 )
@@ -44,6 +45,11 @@ def assert_rules_are_the_model(model, X):
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_each_row_of_a_mixed_table_matches_the_one_rule_that_predicts_it(name):
     assert_rules_are_the_model(mixed_model(name), new_rows(2))
+
+
+@pytest.mark.parametrize("name", ["cart", "c45"])
+def test_each_ordered_level_matches_the_one_rule_that_predicts_it(name):
+    assert_rules_are_the_model(*ordered_model(name))
 
 
 def tables(numbers, letters, n_rows):
@@ -87,7 +93,8 @@ def test_conditions_say_where_missing_and_unseen_categories_go():
 
 def test_rows_that_stop_at_a_multiway_split_have_a_rule_without_training_rows():
     model = ID3Classifier().fit(pd.DataFrame({"sky": ["rain", "sun", "sun"]}), ["in", "out", "out"])
-    assert str(model.rules()).splitlines() == [
+    assert str(model.rules()[0]) == "if sky not in {rain, sun} then out (66.7%) [node 0, 0 rows]"
+    assert str(model.rules(fallbacks=True)).splitlines() == [
         "if sky is unseen or missing then out (66.7%) [node 0, 0 rows]",
         "if sky = rain then in (100%) [node 1, 1 row]",
         "if sky = sun then out (100%) [node 2, 2 rows]",
@@ -175,14 +182,80 @@ def test_the_rules_that_c45_blends_add_up_to_its_probabilities():
 
 def test_text_shows_every_node_and_says_what_a_depth_limit_hides():
     model = stump([10, 10, 10, 10, 26, 26, 104], y="aaaabbc")
-    assert model.to_text().splitlines() == [
+    assert model.to_text(fallbacks=True).splitlines() == [
         "all rows: a (57.1%) [node 0, 7 rows]",
         "|-- x <= 18 or missing: a (100%) [node 1, 4 rows]",
         "|-- x > 18: b (66.7%) [node 2, 3 rows]",
         "|   |-- x <= 65: b (100%) [node 3, 2 rows]",
         "|   |-- x > 65: c (100%) [node 4, 1 row]",
     ]
-    assert model.to_text(max_depth=1).endswith("[node 2, 3 rows] + 2 leaves below")
+    assert model.to_text(1, fallbacks=True).endswith("[node 2, 3 rows] + 2 leaves below")
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_a_data_frame_of_rules_is_their_table(name):
+    rules = mixed_model(name).rules()
+    pd.testing.assert_frame_equal(pd.DataFrame(rules), pd.DataFrame(rules.to_dict()))
+
+
+def test_rules_for_a_class_give_its_share_highest_first():
+    model, X = mixed_model("regression"), new_rows(2)
+    with pytest.raises(ValueError, match="no class_label"):
+        model.rules(class_label=1)
+    model = mixed_model("id3")
+    rules = model.rules(class_label="lost")
+    shares = {rule.node: rule.probability for rule in rules}
+    assert list(shares.values()) == sorted(shares.values(), reverse=True)
+    assert set(rules) == set(model.rules())
+    assert [shares[node] for node in model.apply(X)] == model.predict_proba(X)[:, 2].tolist()
+    printed = stump([0, 0, 0, 1], y=[0, 0, 1, 1]).rules(class_label=0)
+    assert [str(rule) for rule in printed] == [
+        "if x <= 0.5 then 66.7% 0 [node 1, 3 rows]",
+        "if x > 0.5 then 0% 0 [node 2, 1 row]",
+    ]
+
+
+def test_evaluation_scores_each_rule_on_the_rows_that_it_matches():
+    model, X = mixed_model("id3"), new_rows(3)
+    y = np.random.default_rng(0).choice(["early", "late", "lost", "new"], len(X))
+    rules = model.rules(class_label="late")
+    table = pd.DataFrame(rules.evaluate(X, y)).set_index("node")
+    rows = pd.DataFrame({"accuracy": model.predict(X) == y, "share": y == "late"})
+    by_node = rows.groupby(model.apply(X))
+    assert table.index.tolist() == [rule.node for rule in rules]
+    assert table["n_rows"].tolist() == by_node.size().reindex(table.index, fill_value=0).tolist()
+    np.testing.assert_allclose(table[["accuracy", "share"]], by_node.mean().reindex(table.index))
+
+
+def test_evaluation_gives_a_regression_rules_errors():
+    rules = DecisionTreeRegressor().fit([[0], [1]], [10, 20]).rules(feature_names=["age"])
+    assert rules[:1].evaluate([[0], [0], [1]], [9, 13, 0]) == {
+        "node": [1],
+        "conditions": ["age <= 0.5"],
+        "prediction": [10],
+        "n_rows": [2],
+        "mean": [11],
+        "mean_absolute_error": [2],
+        "mean_squared_error": [5],
+    }
+
+
+def test_evaluation_on_the_training_rows_repeats_what_c45_blended():
+    X = pd.DataFrame({"x": [0, 0, 0, 1, 1, 1, 1, np.nan]})
+    y = [0, 0, 0, 1, 1, 1, 1, 1]
+    rules = C45Classifier().fit(X, y).rules()
+    scores = rules.evaluate(X, y)
+    assert scores["n_rows"] == [4, 5] == [rule.n_rows for rule in rules]
+    assert scores["accuracy"] == pytest.approx([3 / (3 + 3 / 7), 1])
+
+
+def test_sparse_rows_match_and_explain_like_dense_ones():
+    X, y = np.eye(20)[:, :4], np.arange(20) % 3
+    model = DecisionTreeClassifier().fit(X, y)
+    rules, rows = model.rules(), sparse.csr_array(X)
+    assert all((rule.matches(rows) == rule.matches(X)).all() for rule in rules)
+    assert model.explain(rows) == model.explain(X)
+    assert rules.evaluate(rows, y) == rules.evaluate(X, y)
 
 
 def test_a_mean_keeps_its_whole_part():
@@ -191,10 +264,11 @@ def test_a_mean_keeps_its_whole_part():
 
 
 def test_awkward_names_stay_intact():
-    model, X = awkward_model()
+    texts = [text for text in AWKWARD if "\n" not in text]
+    model = ID3Classifier().fit(pd.DataFrame({" ".join(texts): texts}), texts)
     for printed in (str(model.rules()), model.to_text()):
-        assert X.columns[0] in printed
-        assert all(f"= {text}" in printed or f'= "{text}"' in printed for text in AWKWARD)
+        assert " ".join(texts) in printed
+        assert all(f"= {text}" in printed or f'= "{text}"' in printed for text in texts)
 
 
 def test_a_terminal_escape_in_a_name_is_shown_and_not_obeyed():
@@ -214,12 +288,12 @@ def test_a_tree_of_depth_1499_prints():
     model, _ = chain_model()
     assert model.tree_.max_depth == 1499
     assert premises(model)[700].startswith("699.5 < x <= 700.5")
-    assert len(model.to_text().splitlines()) == 2999
+    assert model.to_text().count("[node ") == 2999
     assert model.to_dot().count(" -> ") == 2998
 
 
 def test_a_notebook_echoes_only_the_first_rules():
-    rules = mixed_model("cart").rules()
+    rules = mixed_model("cart").rules(fallbacks=True)
     assert repr(rules).splitlines()[30:] == [f"... {len(rules) - 30} more"]
     assert len(str(rules).splitlines()) == len(rules)
 

@@ -1,32 +1,34 @@
 """What a plot shows: which nodes, and the words on each."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
+from jaxtyping import Int
 
-from jaxtree._export import style, words
+from jaxtree._export import formatting, style
 from jaxtree._export.conditions import Condition
-from jaxtree._export.outline import Entry, outline, training_rows
+from jaxtree._export.outcomes import closing_sentences, outcome
+from jaxtree._export.outline import Entry, outline
+from jaxtree._export.view import View
 from jaxtree._tree import BLEND, Tree
 
 # The default cut: this many boxes side by side, and this many levels, stay legible on a page.
-READABLE_WIDTH, READABLE_DEPTH = 12, 6
+READABLE_WIDTH, READABLE_DEPTH = 16, 6
 # A split with more branches shows its largest, and one box for the others.
-MAX_BRANCHES = 12
+MAX_BRANCHES = READABLE_WIDTH
 # Beyond this many boxes, drawing takes tens of seconds and no screen shows the result.
 MAX_BOXES = 1000
 # Characters: an edge's label wraps to about a box's width, and a line is cut at three times that.
 WRAP, LONGEST_LINE = 20, 60
 
-_SYMBOLS = {"<=": "≤", "!=": "≠", "=": "", "is": "", "in": ""}
+_SYMBOLS = {"<=": "≤ ", "!=": "≠ ", "=": "", "is": "", "in": ""}
 
 
 @dataclass(frozen=True)
-class Card:
+class NodeBox:
     """A box, and the label on the edge that leads to it."""
 
-    # The index of the card above; -1 at the root.
+    # The index of the box above; -1 at the root.
     parent: int
     depth: int
     label: str
@@ -42,6 +44,8 @@ class Card:
 
 def readable_depth(tree: Tree) -> int:
     """The deepest cut that fits a page; it always shows the first split."""
+    if tree.n_leaves <= READABLE_WIDTH:
+        return tree.max_depth
     width = 1
     for depth, nodes in enumerate(tree._levels[:READABLE_DEPTH]):
         width += np.clip(tree._n_children[nodes] - 1, 0, MAX_BRANCHES - 1).sum()
@@ -50,26 +54,25 @@ def readable_depth(tree: Tree) -> int:
     return READABLE_DEPTH
 
 
-def cards(tree: Tree, max_depth: int) -> list[Card]:
+def node_boxes(view: View, max_depth: int) -> list[NodeBox]:
     """Parents first, siblings in order. Rows that stop at a split get no box: it is the split's."""
-    shown: list[Card] = []
+    tree = view.tree
+    shown: list[NodeBox] = []
     index: dict[int, int] = {}
     folded: set[int] = set()
-    others: list[Card] = []
-    for entry in outline(tree, max_depth):
+    others: list[NodeBox] = []
+    for entry in outline(view, max_depth):
         node, parent = entry.node, tree._parent.item(entry.node)
         if entry.stop or node in folded or (node and parent not in index):
             continue
         index[node] = len(shown)
-        shown.append(_card(tree, entry, index.get(parent, -1)))
+        shown.append(_node_box(view, entry, index.get(parent, -1)))
         if tree._n_children[node] > MAX_BRANCHES and not entry.hidden_leaves:
             children = tree.children(node)
             by_size = children[np.argsort(-tree.n_node_samples[children], kind="stable")]
             small = by_size[MAX_BRANCHES - 1 :]
             folded.update(small.tolist())
-            n_rows, title = int(tree.n_node_samples[small].sum()), f"{len(small):,} more branches"
-            details, depth = words.rows(n_rows), entry.depth + 1
-            others.append(Card(index[node], depth, "", title, details, n_rows, None, is_cut=True))
+            others.append(_box_of_branches(tree, small, index[node], entry.depth + 1))
         if len(shown) + len(others) > MAX_BOXES:
             raise ValueError(
                 f"plot() draws at most {MAX_BOXES:,} nodes, and max_depth={max_depth} shows more. "
@@ -78,46 +81,64 @@ def cards(tree: Tree, max_depth: int) -> list[Card]:
     return shown + others
 
 
-def remarks(tree: Tree, shown: list[Card], depth: int) -> list[str]:
+def remarks(view: View, shown: list[NodeBox], depth: int) -> list[str]:
     """What the boxes and edges leave unsaid."""
-    nodes = [card.node for card in shown if card.node is not None and not card.is_cut]
-    said = []
-    if (tree._missing_branch[nodes] == BLEND).any():
-        said.append("A missing value follows every edge.")
-    if tree._multiway and np.isnan(tree.threshold[nodes]).any():
-        said.append("A value on no edge stops at its split.")
+    tree, said = view.tree, closing_sentences(view)
+    if view.full:
+        nodes = [box.node for box in shown if box.node is not None and not box.is_cut]
+        if (tree._missing_branch[nodes] == BLEND).any():
+            said.append("A missing value follows every edge.")
+        if tree._multiway and np.isnan(tree.threshold[nodes]).any():
+            said.append("A value on no edge stops at its split.")
     if depth < tree.max_depth:
         said.append(f"Cut at depth {depth} of {tree.max_depth}; {tree.n_leaves:,} leaves in all.")
     return said
 
 
-def _card(tree: Tree, entry: Entry, parent: int) -> Card:
-    node, is_leaf = entry.node, bool(tree._is_leaf[entry.node])
-    lines = [words.prediction(tree, node, style.PICTURE_DIGITS), training_rows(tree, entry)]
+def _node_box(view: View, entry: Entry, parent: int) -> NodeBox:
+    tree, node = view.tree, entry.node
+    is_leaf = bool(tree._is_leaf[node])
+    prediction, rows = outcome(view, node, digits=style.PICTURE_DIGITS)
+    lines = [prediction, rows, f"node {node}"]
     if entry.hidden_leaves:
         lines.append(entry.note)
     elif not is_leaf:
-        lines.insert(0, words.name(tree._schema.columns[tree.feature[node]].name))
-    label = "" if entry.condition is None else _label(entry.condition)
-    title, details = clip(lines[0]), clip("\n".join(lines[1:]))
-    n_rows, is_cut = tree.n_node_samples.item(node), bool(entry.hidden_leaves)
-    return Card(parent, entry.depth, clip(label), title, details, n_rows, node, is_leaf, is_cut)
+        lines.insert(0, formatting.name(view.columns[tree.feature[node]].name))
+    return NodeBox(
+        parent,
+        entry.depth,
+        label="" if entry.condition is None else clip(_label(entry.condition)),
+        title=clip(lines[0]),
+        details=clip("\n".join(lines[1:])),
+        n_rows=tree.n_node_samples.item(node),
+        node=node,
+        is_leaf=is_leaf,
+        is_cut=bool(entry.hidden_leaves),
+    )
+
+
+def _box_of_branches(
+    tree: Tree, nodes: Int[np.ndarray, "some"], parent: int, depth: int
+) -> NodeBox:
+    n_rows = int(tree.n_node_samples[nodes].sum())
+    title, details = f"{len(nodes):,} more branches", formatting.rows(n_rows)
+    return NodeBox(parent, depth, "", title, details, n_rows, node=None, is_cut=True)
 
 
 def _label(condition: Condition) -> str:
     """The condition without its column, which the box above names."""
-    operator, _, rest = condition.phrase("", style.LIST_LIMIT).lstrip().partition(" ")
-    text = f"{_SYMBOLS.get(operator, operator)} {rest}".lstrip()
+    phrase = condition.phrase(limit=style.LIST_LIMIT)
+    first, *others = phrase.pieces()
+    lines = [_SYMBOLS.get(phrase.operator, f"{phrase.operator} ") + first]
     # Lines break between categories, never inside one.
-    lines = [""]
-    text, *alternatives = re.split(
-        r" (?=(?:or unseen or missing|or unseen|or missing)$)", text, maxsplit=1
-    )
-    for piece in re.findall(r'(?:"[^"]*"|.)+?(?:, |$)', text, re.DOTALL):
-        if lines[-1] and len(lines[-1] + piece) > WRAP:
-            lines.append("")
-        lines[-1] += piece
-    return "\n".join([*(line.rstrip() for line in lines), *alternatives])
+    for piece in others:
+        if len(f"{lines[-1]} {piece}") > WRAP:
+            lines.append(piece)
+        else:
+            lines[-1] += f" {piece}"
+    if phrase.alternatives:
+        lines.append("or " + " or ".join(phrase.alternatives))
+    return "\n".join(lines)
 
 
 def clip(text: str) -> str:
