@@ -1,8 +1,12 @@
 """Settings for the whole run. 64-bit types stay off, as they are for most users."""
 
+import os
+
 import jax
 import pytest
 from hypothesis import HealthCheck, settings
+
+from jaxtree._grow.cpu_backend import workers
 
 # No deadline, because an example that compiles takes a thousand times longer than the next.
 settings.register_profile(
@@ -28,6 +32,11 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # Loops check their indices, and are compiled from the first fit on, so that no test's code
+    # path depends on which tests ran before it. Numba reads these when it is imported.
+    os.environ["NUMBA_BOUNDSCHECK"] = "1"
+    os.environ["NUMBA_CACHE_DIR"] = str(config.rootpath / ".cache" / "numba")
+    workers.INTERPRETED_CELLS = 0
     jax.config.update("jax_num_cpu_devices", 4)
     jax.config.update("jax_compilation_cache_dir", str(config.rootpath / ".cache" / "jax"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

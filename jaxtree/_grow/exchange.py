@@ -1,5 +1,6 @@
 """What workers send each other, through JAX's collectives. Calls must run in lockstep."""
 
+import math
 import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,7 +13,6 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from jaxtree._kernels.accelerator import power_of_four
 from jaxtree._kernels.devices import Device
 from jaxtree._typing import Array
 
@@ -25,7 +25,7 @@ def gather(item: T) -> list[T]:
     """Every process's item. The processes run one program, so they trust each other's pickles."""
     message = np.frombuffer(pickle.dumps(item), np.uint8)
     longest = multihost_utils.process_allgather(np.int32(len(message))).max()
-    padding = power_of_four(int(longest), MIN_MESSAGE) - len(message)
+    padding = max(4 ** math.ceil(math.log(longest + 1, 4)), MIN_MESSAGE) - len(message)
     messages = multihost_utils.process_allgather(np.pad(message, (0, padding)))
     return [pickle.loads(one.tobytes()) for one in messages]
 

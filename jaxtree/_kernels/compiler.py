@@ -5,7 +5,6 @@ import inspect
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import cache
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -13,25 +12,24 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba.core import event
-from numba.extending import intrinsic, overload, overload_method
+from numba.extending import intrinsic, lower_builtin, overload_method, type_callable
 from tqdm import tqdm
 
 from jaxtree._kernels.loops import prefetch
 
-PACKAGE = Path(__file__).parents[1]
 COMPILING = "Compiling loops for this CPU. That takes some seconds, once: they are kept on disk."
 # Division by zero gives infinity, as in NumPy, and needs no branch. Loops allocate nothing, so they
 # go without the counting of references, as the docs of `register_jitable` show.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 INNER_OPTIONS: dict[str, Any] = {"jit_options": OPTIONS, "strict": False}
+_methods: dict[str, Any] = {}
 
 
 def compile_loop(function: Any, signature: str) -> Callable[..., Any]:
     """The function as Numba compiles it on its first call, or loads it from its cache."""
     # Numba names a cache file after the function, and would not notice a change to a function in
     # another file, or to the checking of bounds.
-    sources = _digest_of_sources(function.__module__.split(".")[1])
-    identity = f"{sources} {signature} {numba.config.BOUNDSCHECK}"  # type: ignore[attr-defined]
+    identity = f"{_sources(function)} {signature} {numba.config.BOUNDSCHECK}"  # type: ignore[attr-defined]
     renamed = FunctionType(function.__code__, function.__globals__, function.__name__)
     renamed.__qualname__ += "_" + hashlib.sha256(identity.encode()).hexdigest()[:16]
     try:
@@ -43,7 +41,25 @@ def compile_loop(function: Any, signature: str) -> Callable[..., Any]:
 
 def register_function(function: Callable[..., Any], form: Callable[..., Any]) -> None:
     """Compile `form` where a loop calls `function`."""
-    overload(function, **INNER_OPTIONS)(lambda *_: form)
+    # `overload` would compile it again for each kind of caller, and a plain `njit` for each
+    # constant that it is given.
+    dispatcher = numba.njit(form, no_cpython_wrapper=True, **OPTIONS)
+
+    def type_of_call(context: Any) -> Any:
+        def typer(*types: Any) -> Any:
+            plain = [numba.types.unliteral(kind) for kind in types]
+            return numba.typeof(dispatcher).get_call_type(context, plain, {})
+
+        typer.__signature__ = inspect.signature(form)  # type: ignore[attr-defined]
+        return typer
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        call = context.get_function(numba.typeof(dispatcher), signature)
+        context.add_linking_libs(getattr(call, "libs", ()))
+        return call(builder, arguments)
+
+    type_callable(function)(type_of_call)
+    lower_builtin(function, numba.types.VarArg(numba.types.Any))(lower)
 
 
 def register_method(method: Callable[..., Any]) -> None:
@@ -52,6 +68,7 @@ def register_method(method: Callable[..., Any]) -> None:
     def own_method(kind: Any, *_: Any) -> Any:
         return getattr(kind.instance_class, method.__name__, None)
 
+    _methods[method.__name__] = method
     own_method.__signature__ = inspect.signature(method)  # type: ignore[attr-defined]
     overload_method(numba.types.BaseNamedTuple, method.__name__, **INNER_OPTIONS)(own_method)
 
@@ -74,11 +91,24 @@ def announced() -> AbstractContextManager[None]:
     return event.install_listener("numba:compile", _Announcer())
 
 
-@cache
-def _digest_of_sources(subpackage: str) -> str:
-    """Loops call their own subpackage, and take constants from the package's top level."""
-    files = [Path(__file__), *PACKAGE.glob("*.py"), *(PACKAGE / subpackage).rglob("*.py")]
-    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()
+def _sources(function: Any) -> list[str]:
+    """The files of all that a loop calls, and the constants that it reads."""
+    files, constants, seen, waiting = {Path(__file__)}, set(), {function}, [function]
+    while waiting:
+        caller = waiting.pop()
+        files.add(Path(caller.__code__.co_filename))
+        for name in caller.__code__.co_names:
+            value = caller.__globals__.get(name)
+            if name in _methods:
+                # Overrides, and what they call, lie beside the method.
+                files.update(Path(_methods[name].__code__.co_filename).parent.glob("*.py"))
+            if isinstance(value, FunctionType) and value not in seen:
+                seen.add(value)
+                waiting.append(value)
+            elif isinstance(value, int | float):
+                constants.add(f"{name}={value}")
+    # A frozen program has no source files, and Numba gives it a cache of its own.
+    return sorted(constants) + [file.read_text("utf-8") for file in sorted(files) if file.exists()]
 
 
 @intrinsic

@@ -4,8 +4,9 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, wait
 from contextlib import suppress
+from typing import TypeVar
 
-from jaxtree._kernels.ops import T
+T = TypeVar("T")
 
 
 def share_out(

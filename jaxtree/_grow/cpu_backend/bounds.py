@@ -12,12 +12,12 @@ from jaxtyping import Float64, Int, Int64
 from jaxtree._grow.cpu_backend.binning import MISSING_BIN, Grid
 from jaxtree._grow.cpu_backend.cells import unsigned
 from jaxtree._grow.cpu_backend.histograms import Histograms, subtract
+from jaxtree._grow.cpu_backend.lane_forms import Lanes
 from jaxtree._grow.cpu_backend.lanes import (
     N_LANES,
     ROWS,
     SPREAD,
     WEIGHT,
-    Lanes,
     NodeTable,
     Terms,
     begin_column,
@@ -25,14 +25,12 @@ from jaxtree._grow.cpu_backend.lanes import (
     forbid_lanes,
     like,
     list_present,
-    score_lanes,
     send_missing_left,
-    two_class_score,
 )
 from jaxtree._grow.cpu_backend.state import GrowthState
 from jaxtree._grow.criteria.constraints import CutRules, meets_limits
-from jaxtree._grow.criteria.formulas import Criterion, has_corners
-from jaxtree._grow.criteria.numerics import maximum, real
+from jaxtree._grow.criteria.formulas import Criterion
+from jaxtree._grow.criteria.numerics import maximum
 from jaxtree._grow.criteria.statistics import Layout
 from jaxtree._kernels.loops import inner, loop
 from jaxtree._typing import Host
@@ -100,12 +98,14 @@ def _group_edges(n_bins: int) -> Int64[Host, "groups+1"]:
 @inner
 def add_bin(
     layout: Layout,
-    counts: Int[Host, "stats"],
+    histogram: Int[Host, "bins*stats"],
+    which: int,
     n_present: int,
     lanes: Lanes,
     stats: Int[Host, "lane_stats"],
 ) -> None:
     """Add a bin's statistics to ones in the lane order."""
+    counts = histogram[which * layout.width :]
     weight = 0 if layout.n_classes else counts[layout.n_sums]
     for at in range(n_present):
         own = lanes.present[at]
@@ -117,12 +117,16 @@ def add_bin(
 
 @inner
 def _accumulate(
-    counts: Int[Host, "bins stats"], stat: int, edges: Int64[Host, "edges"], left: Int[Host, "lanes"]
+    counts: Int[Host, "bins*stats"],
+    width: int,
+    stat: int,
+    edges: Int64[Host, "edges"],
+    left: Int[Host, "lanes"],
 ) -> None:
     so_far, own = 0, MISSING_BIN + 1
     for lane in range(len(edges)):
         while own < edges[lane]:
-            so_far += counts[unsigned(own), unsigned(stat)]
+            so_far += counts[unsigned(own * width + stat)]
             own += 1
         left[lane] = so_far
 
@@ -130,7 +134,7 @@ def _accumulate(
 @inner
 def _fill_edges(
     layout: Layout,
-    counts: Int[Host, "bins stats"],
+    counts: Int[Host, "bins*stats"],
     edges: Int64[Host, "edges"],
     n_present: int,
     lanes: Lanes,
@@ -147,47 +151,18 @@ def _fill_edges(
             stat = -1 if layout.n_classes else layout.n_sums + (own == layout.n_sums + SPREAD)
         if stat >= 0:
             left = lanes.left[own]
-            _accumulate(counts, stat, edges, left)
+            _accumulate(counts, layout.width, stat, edges, left)
             for lane in range(len(edges) if own < layout.n_classes else 0):
                 left_weight[lane] += left[lane]
 
 
 @inner
-def _bound_lanes(
-    criterion: Criterion,
-    lanes: Lanes,
-    terms: Terms,
-    span: float,
-    count: int,
-    edge: Float64[Host, "lanes"],
-    bound: Float64[Host, "lanes"],
+def _forbid_bins(
+    layout: Layout, lanes: Lanes, terms: Terms, count: int, bound: Float64[Host, "lanes"]
 ) -> None:
-    """Bound the allowed cuts between each lane and the next, given the lanes' free scores."""
-    layout, total = criterion.layout, lanes.total
+    """Give minus infinity to the bins in which no cut meets the limits."""
+    total = lanes.total
     a, weight = lanes.left[layout.n_sums + WEIGHT], total[layout.n_sums + WEIGHT]
-    if has_corners(layout):
-        zeros, ones = lanes.left[0], lanes.left[1]
-        for lane in range(count):
-            bound[lane] = maximum(
-                two_class_score(criterion, total, zeros[lane + 1], ones[lane]),
-                two_class_score(criterion, total, zeros[lane], ones[lane + 1]),
-            )
-    else:
-        for lane in range(count):
-            bound[lane] = 0
-        for at in range(terms.n_present):
-            left, whole = lanes.left[lanes.present[at]], total[lanes.present[at]]
-            for lane in range(count):
-                inside, right = like(a, left[lane + 1] - left[lane]), like(a, whole - left[lane + 1])
-                m, b = like(a, a[lane + 1] - a[lane]), like(a, weight - a[lane + 1])
-                bound[lane] += criterion.bound_term(left[lane], inside, right, a[lane], m, b)
-        spread = lanes.left[layout.n_sums + (WEIGHT if layout.n_classes else SPREAD)]
-        for lane in range(count):
-            m, b = like(a, a[lane + 1] - a[lane]), like(a, weight - a[lane + 1])
-            squares = real(like(a, spread[lane + 1] - spread[lane])) * span
-            better = maximum(edge[lane], edge[lane + 1])
-            bound[lane] = criterion.combine_bound(bound[lane], better, a[lane], m, b, squares)
-
     rows = lanes.left[layout.n_sums + (ROWS if layout.counted else WEIGHT)]
     all_rows = total[layout.n_sums + ROWS]
     for lane in range(count):
@@ -233,7 +208,7 @@ def _bound_pairs(
         while all_edges[count - 1] >= grid.n_bins[column]:
             count -= 1
         begin_column(layout, nodes, node, n_present, lanes)
-        add_bin(layout, counts[MISSING_BIN], n_present, lanes, lanes.missing)
+        add_bin(layout, counts, MISSING_BIN, n_present, lanes, lanes.missing)
         terms = column_terms(layout, rules, nodes, node, column, n_present, lanes)
         _fill_edges(layout, counts, all_edges[: count + 1], n_present, lanes)
 
@@ -244,8 +219,9 @@ def _bound_pairs(
         for side in range(terms.n_sides):
             if side:
                 send_missing_left(layout, lanes, n_present, count + 1)
-            score_lanes(criterion, lanes, n_present, count + 1, edge)
-            _bound_lanes(criterion, lanes, terms, nodes.span[node], count, edge, bound)
+            lanes.score_all(criterion, n_present, count + 1, edge)
+            lanes.bound_all(criterion, n_present, nodes.span[node], count, edge, bound)
+            _forbid_bins(layout, lanes, terms, count, bound)
             forbid_lanes(layout, lanes, terms, count + 1, edge)
             for at in range(1, count + 1):
                 holds_rows, own_edge = weight[at] > weight[at - 1], edge[at]

@@ -26,7 +26,9 @@ class CategoryCodes(NamedTuple):
 def read_codes(workers: Workers, cells: Cells, schema: Schema, n_rows: int) -> CategoryCodes:
     columns, lane = np.flatnonzero(schema.categorical), np.full(len(schema.columns), -1)
     lane[columns] = np.arange(len(columns))
-    codes = CategoryCodes(lane, schema.n_categories + 1, np.empty((len(columns), n_rows), np.uint32))
+    codes = CategoryCodes(
+        lane, schema.n_categories + 1, np.empty((len(columns), n_rows), np.uint32)
+    )
     if len(columns):
         tasks = workers.split(np.array([codes.of_row.size * CELL_COST]), n_rows)
         workers.run(_read_codes, tasks, cells, columns, codes)

@@ -23,8 +23,8 @@ CACHE_LINE = 64
 class Histograms(NamedTuple):
     """Slot i is node i's. Where `parent_slot` is set it is yet to be filled by `subtract`."""
 
-    counts: Int[Host, "slots columns bins stats"]
-    parents: Int[Host, "_ columns bins stats"]
+    counts: Int[Host, "slots columns bins*stats"]
+    parents: Int[Host, "_ columns bins*stats"]
     parent_slot: Int64[Host, "nodes"]
     # A sibling that is not searched here is counted in the node's own slot.
     sibling_slot: Int64[Host, "nodes"]
@@ -34,7 +34,7 @@ def count_histograms(
     state: GrowthState,
     query: Query,
     columns: Int64[Host, "nodes columns"],
-    parents: Int[Host, "_ columns bins stats"] | None,
+    parents: Int[Host, "_ columns bins*stats"] | None,
 ) -> Histograms:
     """`columns` may have one row for all nodes."""
     table, workers, layout, siblings = state.table, state.workers, state.layout, query.siblings
@@ -47,7 +47,7 @@ def count_histograms(
     start = np.where(subtracts, siblings.start, query.start)[counted]
     size = np.where(subtracts, siblings.size, query.size)[counted]
 
-    shape = n_columns, table.n_bins, layout.width
+    shape = n_columns, table.n_bins * layout.width
     column_bytes = table.n_bins * layout.width * np.dtype(layout.dtype).itemsize
     n_blocks = min(-(-n_columns * column_bytes // BLOCK_BYTES), n_columns)
     row_cost = n_columns * (layout.n_outputs if layout.n_classes else layout.width) // 2 + 5
@@ -60,7 +60,7 @@ def count_histograms(
 
     tasks = workers.split(pieces.size * row_cost + n_columns * column_bytes // 16, n_blocks)
     inputs = layout, table.bins.by_row, state.entries, columns
-    workers.run(_count, tasks, n_blocks, *inputs, pieces, target, counts)
+    workers.run(_count, tasks, n_blocks, *inputs, pieces, target, counts.reshape(len(counts), -1))
     for node in np.unique(pieces.node[is_further]):
         further = target[is_further & (pieces.node == node)]
         counts[node] += counts[further[0] : further[-1] + 1].sum(0, layout.dtype)
@@ -77,20 +77,15 @@ def subtract(histograms: Histograms, node: int, lane: int) -> None:
     """Fill a column's histogram, if it is the parent's less the sibling's."""
     if histograms.parent_slot[node] == NO_SLOT:
         return
-    own = _flat(histograms.counts, node, lane)
-    parent = _flat(histograms.parents, histograms.parent_slot[node], lane)
+    own = histograms.counts[node, lane]
+    parent = histograms.parents[histograms.parent_slot[node], lane]
     if histograms.sibling_slot[node] == node:
         for at in range(len(own)):
             own[at] = parent[at] - own[at]
     else:
-        sibling = _flat(histograms.counts, histograms.sibling_slot[node], lane)
+        sibling = histograms.counts[histograms.sibling_slot[node], lane]
         for at in range(len(own)):
             own[at] = parent[at] - sibling[at]
-
-
-@inner
-def _flat(counts: Int[Host, "slots columns bins stats"], slot: int, lane: int) -> Int[Host, "_"]:
-    return counts[slot, lane].reshape(counts.shape[2] * counts.shape[3])
 
 
 @loop
@@ -104,25 +99,25 @@ def _count(
     columns: Int64[Host, "nodes columns"],
     pieces: Runs,
     target: Int64[Host, "pieces"],
-    counts: Int[Host, "slots columns bins stats"],
+    counts: Int[Host, "slots columns*bins*stats"],
 ) -> None:
     """A job is one block of columns of one piece."""
-    n_columns, width, all_bins = columns.shape[1], layout.width, bins.reshape(bins.size)
-    stride = counts.shape[2] * width
+    n_columns, width = columns.shape[1], layout.width
+    stride = counts.shape[1] // n_columns
     for job in range(first_job, stop_job):
         piece, block = job // n_blocks, job % n_blocks
         first, stop = block * n_columns // n_blocks, (block + 1) * n_columns // n_blocks
         wanted = columns[min(pieces.node[piece], len(columns) - 1), first:stop]
-        histogram = counts[target[piece]].reshape(n_columns * stride)[first * stride : stop * stride]
+        histogram = counts[target[piece], first * stride : stop * stride]
         for at in range(len(histogram)):
             histogram[at] = 0
 
         start, size = pieces.start[piece], pieces.size[piece]
         for entry in range(start, start + size):
-            later = np.int64(entries.row[min(entry + AHEAD, start + size - 1)]) * bins.shape[1]
+            later = bins[entries.row[unsigned(min(entry + AHEAD, start + size - 1))]]
             for column in range(wanted[0], wanted[-1], CACHE_LINE):
-                prefetch(all_bins, later + column)
-            prefetch(all_bins, later + wanted[-1])
+                prefetch(later, column)
+            prefetch(later, wanted[-1])
 
             of_row = bins[entries.row[entry]]
             if width == 3 and not layout.n_classes:

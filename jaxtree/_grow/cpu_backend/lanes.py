@@ -20,8 +20,7 @@ from jaxtree._grow.criteria.constraints import (
     least_side_weight,
     meets_limits,
 )
-from jaxtree._grow.criteria.formulas import Criterion, has_corners
-from jaxtree._grow.criteria.numerics import Integers, Reals, real
+from jaxtree._grow.criteria.numerics import Integers, real
 from jaxtree._grow.criteria.statistics import Layout
 from jaxtree._kernels.loops import in_loops_as, inner
 from jaxtree._typing import Host
@@ -48,7 +47,7 @@ class NodeTable(NamedTuple):
     directions: Int8[Host, "columns"]
 
 
-class Lanes(NamedTuple):
+class LaneArrays(NamedTuple):
     """A thread's room for the column at hand."""
 
     # What a cut divides, the rows whose value is missing, and the known rows so far.
@@ -78,14 +77,9 @@ class Terms(NamedTuple):
 
 def node_table(query: Query, directions: Int8[Host, "columns"]) -> NodeTable:
     total, span = np.ascontiguousarray(query.total), query.scale.span
-    return NodeTable(query.start, query.size, total, *query.limits, query.tie_scale, span, directions)
-
-
-def new_lanes(layout: Layout) -> Lanes:
-    width = layout.n_sums + 3
-    total, missing, running = np.zeros((3, width), layout.dtype)
-    present, left = np.empty(layout.n_sums, np.int64), np.zeros((width, N_LANES), layout.dtype)
-    return Lanes(total, missing, running, present, left, np.zeros((2, N_LANES)))
+    return NodeTable(
+        query.start, query.size, total, *query.limits, query.tie_scale, span, directions
+    )
 
 
 @in_loops_as(lambda array, value: array.dtype.type(value))
@@ -95,7 +89,7 @@ def like(array: Host, value: Integers) -> Integers:
 
 
 @inner
-def list_present(layout: Layout, nodes: NodeTable, node: int, lanes: Lanes) -> int:
+def list_present(layout: Layout, nodes: NodeTable, node: int, lanes: LaneArrays) -> int:
     count = 0
     for own in range(layout.n_sums):
         lanes.present[count] = own
@@ -105,7 +99,9 @@ def list_present(layout: Layout, nodes: NodeTable, node: int, lanes: Lanes) -> i
 
 
 @inner
-def begin_column(layout: Layout, nodes: NodeTable, node: int, n_present: int, lanes: Lanes) -> None:
+def begin_column(
+    layout: Layout, nodes: NodeTable, node: int, n_present: int, lanes: LaneArrays
+) -> None:
     """Load the node's total, with nothing missing and nothing on the left."""
     weight = 0
     for at in range(n_present):
@@ -128,7 +124,7 @@ def column_terms(
     node: int,
     column: int,
     n_present: int,
-    lanes: Lanes,
+    lanes: LaneArrays,
 ) -> Terms:
     """Once the missing rows are added up. Where they go to neither side, they leave the total."""
     weight, rows, min_weight = layout.n_sums + WEIGHT, layout.n_sums + ROWS, nodes.min_weight[node]
@@ -154,41 +150,8 @@ def column_terms(
 
 
 @inner
-def two_class_score(
-    criterion: Criterion, total: Int[Host, "stats"], zeros: Integers, ones: Integers
-) -> Reals:
-    """The score of the cut that sends these weights of the two classes left."""
-    other_zeros, other_ones = like(total, total[0] - zeros), like(total, total[1] - ones)
-    a, b = like(total, zeros + ones), like(total, other_zeros + other_ones)
-    terms = criterion.term(zeros, other_zeros, a, b) + criterion.term(ones, other_ones, a, b)
-    return criterion.combine(terms, a, b)
-
-
-@inner
-def score_lanes(
-    criterion: Criterion, lanes: Lanes, n_present: int, count: int, score: Float64[Host, "lanes"]
-) -> None:
-    layout, total = criterion.layout, lanes.total
-    if has_corners(layout):
-        zeros, ones = lanes.left[0], lanes.left[1]
-        for lane in range(count):
-            score[lane] = two_class_score(criterion, total, zeros[lane], ones[lane])
-        return
-    a, weight = lanes.left[layout.n_sums + WEIGHT], total[layout.n_sums + WEIGHT]
-    for lane in range(count):
-        score[lane] = 0
-    for at in range(n_present):
-        left, whole = lanes.left[lanes.present[at]], total[lanes.present[at]]
-        for lane in range(count):
-            right, b = like(a, whole - left[lane]), like(a, weight - a[lane])
-            score[lane] += criterion.term(left[lane], right, a[lane], b)
-    for lane in range(count):
-        score[lane] = criterion.combine(score[lane], a[lane], like(a, weight - a[lane]))
-
-
-@inner
 def forbid_lanes(
-    layout: Layout, lanes: Lanes, terms: Terms, count: int, score: Float64[Host, "lanes"]
+    layout: Layout, lanes: LaneArrays, terms: Terms, count: int, score: Float64[Host, "lanes"]
 ) -> None:
     """Give minus infinity to the cuts that break a limit."""
     a, weight = lanes.left[layout.n_sums + WEIGHT], lanes.total[layout.n_sums + WEIGHT]
@@ -211,7 +174,7 @@ def forbid_lanes(
 
 
 @inner
-def send_missing_left(layout: Layout, lanes: Lanes, n_present: int, count: int) -> None:
+def send_missing_left(layout: Layout, lanes: LaneArrays, n_present: int, count: int) -> None:
     for at in range(n_present + 2):
         own = lanes.present[at] if at < n_present else layout.n_sums + at - n_present
         left, missing = lanes.left[own], lanes.missing[own]

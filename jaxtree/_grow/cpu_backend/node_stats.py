@@ -49,7 +49,9 @@ def read_targets(problem: Problem) -> Targets:
     return Targets(frozen(y), frozen(weight))
 
 
-def new_entries(layout: Layout, row: UInt32[Host, "entries"], factor: Float64[Host, "_"]) -> Entries:
+def new_entries(
+    layout: Layout, row: UInt32[Host, "entries"], factor: Float64[Host, "_"]
+) -> Entries:
     if not layout.n_classes:
         amount = np.empty((layout.n_sums + 2, len(row)), layout.dtype)
         return Entries(row, factor, np.empty((0, len(row)), np.uint16), amount)

@@ -8,8 +8,8 @@ from jaxtree._grow.cpu_backend.binning import MAX_BINS, MISSING_BIN, Bins
 from jaxtree._grow.cpu_backend.bounds import OpenPairs, add_bin, find_open_pairs
 from jaxtree._grow.cpu_backend.cells import Cells, dense_cell, unsigned
 from jaxtree._grow.cpu_backend.histograms import count_histograms
+from jaxtree._grow.cpu_backend.lane_forms import Lanes
 from jaxtree._grow.cpu_backend.lanes import (
-    Lanes,
     NodeTable,
     begin_column,
     column_terms,
@@ -45,8 +45,8 @@ def search_bins(
     state: GrowthState,
     query: Query,
     drawn: Int64[Host, "nodes drawn"] | None,
-    parents: Int[Host, "_ columns bins stats"] | None,
-) -> tuple[Cuts, Int[Host, "slots columns bins stats"] | None]:
+    parents: Int[Host, "_ columns bins*stats"] | None,
+) -> tuple[Cuts, Int[Host, "slots columns bins*stats"] | None]:
     """Children draw other columns than their parents, so with drawn columns none subtracts."""
     table, workers = state.table, state.workers
     columns = table.numeric[None] if drawn is None else drawn
@@ -78,7 +78,7 @@ def _scan_open_bins(
     entries: Entries,
     nodes: NodeTable,
     columns: Int64[Host, "nodes columns"],
-    histograms: Int[Host, "slots columns bins stats"],
+    histograms: Int[Host, "slots columns bins*stats"],
     pairs: OpenPairs,
     sorter: Sorter,
     lanes: Lanes,
@@ -92,7 +92,10 @@ def _scan_open_bins(
     last_node, n_present, floor = -1, 0, 0.0
     for pair in range(first, stop):
         node, lane = pairs.node[pair], pairs.lane[pair]
-        column, upper_bound = columns[min(node, len(columns) - 1), lane], pairs.upper_bound[pairs.row[pair]]
+        column, upper_bound = (
+            columns[min(node, len(columns) - 1), lane],
+            pairs.upper_bound[pairs.row[pair]],
+        )
         if node != last_node:
             n_present, floor = list_present(layout, nodes, node, lanes), pairs.floor[node]
             last_node = node
@@ -100,7 +103,10 @@ def _scan_open_bins(
         for own in range(grid.n_bins[column]):
             is_open = upper_bound[own] >= floor
             wants_rows[own], n_items[own] = is_open & (not grid.single[column, own]), 0
-            last_open, n_wanted = own if is_open else last_open, n_wanted + np.int64(wants_rows[own])
+            last_open, n_wanted = (
+                own if is_open else last_open,
+                n_wanted + np.int64(wants_rows[own]),
+            )
 
         start, of_row, n_hits = nodes.start[node], bins.by_column[column], 0
         rows = entries.row[start : start + nodes.size[node]]
@@ -116,7 +122,7 @@ def _scan_open_bins(
 
         counts = histograms[node, lane]
         begin_column(layout, nodes, node, n_present, lanes)
-        add_bin(layout, counts[MISSING_BIN], n_present, lanes, lanes.missing)
+        add_bin(layout, counts, MISSING_BIN, n_present, lanes, lanes.missing)
         terms = column_terms(layout, rules, nodes, node, column, n_present, lanes)
         standing, own, done, bin_end = Standing(floor, 0, 0), MISSING_BIN, 0, 0
         while own < last_open or done < bin_end:
@@ -129,7 +135,7 @@ def _scan_open_bins(
                 bin_end += n_items[own]
                 if n_items[own]:
                     continue
-                add_bin(layout, counts[own], n_present, lanes, lanes.running)
+                add_bin(layout, counts, own, n_present, lanes, lanes.running)
                 if upper_bound[own] < floor:
                     continue
                 # The edge of a single bin gets a place after the items'.

@@ -12,9 +12,9 @@ from jaxtyping import Bool, Float64, Int32, Int64, UInt32
 from jaxtree._grow.backend import Groupings, Parts, Tests
 from jaxtree._grow.cpu_backend.binning import MAX_BINS, MISSING_BIN, Bins, bin_of
 from jaxtree._grow.cpu_backend.cells import Cells, cell, dense_cell, unsigned
+from jaxtree._grow.cpu_backend.codes import CategoryCodes
 from jaxtree._grow.cpu_backend.node_stats import RunAdder, Runs, entry_cost, merge_runs
 from jaxtree._grow.cpu_backend.state import GrowthState, cut_into_pieces
-from jaxtree._grow.cpu_backend.codes import CategoryCodes
 from jaxtree._grow.criteria.scales import FixedPointScale
 from jaxtree._grow.records import select
 from jaxtree._kernels.loops import inner, loop
@@ -56,7 +56,9 @@ def partition(
     def route(worker: int, task: tuple[int, int]) -> None:
         room = state.rooms[worker].for_routing(longest)
         inputs = table.cells, table.bins, table.codes, pieces, tests, listed, groupings
-        workers.form(_route)(*task, *inputs, entries.row, entries.factor, *state.spare, routed, *room)
+        workers.form(_route)(
+            *task, *inputs, entries.row, entries.factor, *state.spare, routed, *room
+        )
 
     def move(_: int, task: tuple[int, int]) -> None:
         first, stop = int(first_run[task[0]]), int(first_run[task[1]])

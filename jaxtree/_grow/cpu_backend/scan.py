@@ -6,19 +6,17 @@ import numpy as np
 from jaxtyping import Bool, Float64, Int, Int32, Int64, UInt32
 
 from jaxtree._grow.backend import CutDetails, Cuts
-from jaxtree._grow.cpu_backend.cells import unsigned
+from jaxtree._grow.cpu_backend.lane_forms import Lanes
 from jaxtree._grow.cpu_backend.lanes import (
     N_LANES,
     ROWS,
     WEIGHT,
-    Lanes,
     Terms,
     forbid_lanes,
-    score_lanes,
     send_missing_left,
 )
 from jaxtree._grow.cpu_backend.node_stats import Entries
-from jaxtree._grow.criteria.formulas import Criterion, has_corners
+from jaxtree._grow.criteria.formulas import Criterion
 from jaxtree._grow.criteria.statistics import Layout
 from jaxtree._kernels.loops import inner
 from jaxtree._typing import Host
@@ -114,65 +112,13 @@ def fill_lanes(
     place: Int32[Host, "lanes"],
 ) -> int:
     """Add the items to the running sums, and fill a lane for each that a cut may follow."""
-    left, running, weight_stat = lanes.left, lanes.running, layout.n_sums + WEIGHT
-    weights = entries.amount[0 if layout.n_classes else layout.n_sums, start:]
-    left_weight, weight, count = left[weight_stat], running[weight_stat], 0
-    # Each item writes to the next lane, and only one before a cut moves on: there is no branch.
-    if has_corners(layout):
-        labels, left_ones, ones = entries.label[0, start:], left[1], running[1]
-        for at in range(len(words)):
-            word, lane = np.int64(words[at]), unsigned(count)
-            own = weights[word >> 1]
-            weight, ones = weight + own, ones + own * labels[word >> 1]
-            left_weight[lane], left_ones[lane], place[lane] = weight, ones, at
-            count += word & 1
-        running[0], running[1], left_zeros = weight - ones, ones, left[0]
-        for lane in range(count):
-            left_zeros[lane] = left_weight[lane] - left_ones[lane]
-    else:
-        for at in range(len(words)):
-            word, lane = np.int64(words[at]), unsigned(count)
-            weight += weights[word >> 1]
-            left_weight[lane], place[lane] = weight, at
-            count += word & 1
-        if layout.n_classes:
-            _fill_classes(layout, entries, start, words, n_present, lanes)
-        for output in range(0 if layout.n_classes else layout.n_outputs):
-            amounts, left_sum = entries.amount[output, start:], left[output]
-            so_far, filled = running[output], 0
-            for at in range(len(words)):
-                word = np.int64(words[at])
-                left_sum[unsigned(filled)] = so_far = so_far + amounts[word >> 1]
-                filled += word & 1
-            running[output] = so_far
-    running[weight_stat] = weight
+    count = lanes.fill_sums(layout, entries, start, words, n_present, place)
     if layout.counted:
+        rows = layout.n_sums + ROWS
         for lane in range(count):
-            left[layout.n_sums + ROWS, lane] = running[layout.n_sums + ROWS] + place[lane] + 1
-        running[layout.n_sums + ROWS] += len(words)
+            lanes.left[rows, lane] = lanes.running[rows] + place[lane] + 1
+        lanes.running[rows] += len(words)
     return count
-
-
-@inner
-def _fill_classes(
-    layout: Layout,
-    entries: Entries,
-    start: int,
-    words: UInt32[Host, "items"],
-    n_present: int,
-    lanes: Lanes,
-) -> None:
-    count = 0
-    for word in words:
-        entry = unsigned(start + (np.int64(word) >> 1))
-        for output in range(layout.n_outputs):
-            own = output * layout.n_classes + np.int64(entries.label[output, entry])
-            lanes.running[unsigned(own)] += entries.amount[0, entry]
-        if word & 1:
-            for at in range(n_present):
-                stat = unsigned(lanes.present[at])
-                lanes.left[stat, unsigned(count)] = lanes.running[stat]
-            count += 1
 
 
 @inner
@@ -201,7 +147,7 @@ def judge_lanes(
     for side in range(terms.n_sides):
         if side:
             send_missing_left(layout, lanes, terms.n_present, count)
-        score_lanes(criterion, lanes, terms.n_present, padded, lanes.score[side])
+        lanes.score_all(criterion, terms.n_present, padded, lanes.score[side])
         forbid_lanes(layout, lanes, terms, padded, lanes.score[side])
     to_right, other = lanes.score[0], lanes.score[terms.n_sides - 1]
     # With no floor yet, this counts the cuts that are allowed.

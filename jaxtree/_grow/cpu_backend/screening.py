@@ -11,10 +11,10 @@ import numpy as np
 from jaxtyping import Float64, Int64, UInt32
 
 from jaxtree._grow.cpu_backend.cells import unsigned
-from jaxtree._grow.cpu_backend.lanes import ROWS, WEIGHT, Lanes, Terms
+from jaxtree._grow.cpu_backend.lanes import ROWS, WEIGHT, LaneArrays, Terms
 from jaxtree._grow.cpu_backend.node_stats import Entries
 from jaxtree._grow.criteria.constraints import meets_limits
-from jaxtree._grow.criteria.formulas import Criterion
+from jaxtree._grow.criteria.formulas import Criterion, has_corners
 from jaxtree._grow.criteria.statistics import Layout
 from jaxtree._kernels.loops import inner
 from jaxtree._typing import Host
@@ -29,14 +29,14 @@ TIE_ITEMS = 1 << 12
 
 class Screen(NamedTuple):
     class_weight: Int64[Host, "classes"]
-    class_term: Float64[Host, "classes"]
+    of_class: Float64[Host, "classes"]
     # Of the cut after each item: with the missing rows on the right, and on the left.
     score: Float64[Host, "2 items"]
     words: UInt32[Host, "items"]
 
 
 def new_screen(layout: Layout, capacity: int) -> Screen | None:
-    if layout.n_outputs > 1 or layout.n_classes <= FEW_CLASSES:
+    if not layout.n_classes or has_corners(layout):
         return None
     by_class = np.empty(layout.n_classes, np.int64), np.empty(layout.n_classes)
     return Screen(*by_class, np.empty((2, capacity)), np.empty(capacity, np.uint32))
@@ -48,7 +48,7 @@ def screen_cuts(
     entries: Entries,
     start: int,
     words: UInt32[Host, "items"],
-    lanes: Lanes,
+    lanes: LaneArrays,
     terms: Terms,
     screen: Screen,
 ) -> UInt32[Host, "items"]:
@@ -64,8 +64,8 @@ def screen_cuts(
             for at in range(terms.n_present):
                 own = lanes.present[at]
                 screen.class_weight[own] = lanes.missing[own] * takes_missing
-                screen.class_term[own] = criterion.class_term(np.float64(screen.class_weight[own]))
-                class_terms += screen.class_term[own]
+                screen.of_class[own] = criterion.class_term(np.float64(screen.class_weight[own]))
+                class_terms += screen.of_class[own]
             weight = np.int64(lanes.missing[layout.n_sums + WEIGHT]) * takes_missing
             rows = np.int64(lanes.missing[layout.n_sums + ROWS]) * takes_missing
             if not is_left:
@@ -76,8 +76,8 @@ def screen_cuts(
                 label, own_weight = labels[item], np.int64(weights[item])
                 screen.class_weight[label] += own_weight
                 term = criterion.class_term(np.float64(screen.class_weight[label]))
-                class_terms += term - screen.class_term[label]
-                screen.class_term[label], weight = term, weight + own_weight
+                class_terms += term - screen.of_class[label]
+                screen.of_class[label], weight = term, weight + own_weight
                 side = criterion.side_score(class_terms, np.float64(weight))
                 if not is_left:
                     score[unsigned(at - 1)] = side
@@ -85,7 +85,7 @@ def screen_cuts(
                 rows += 1 if layout.counted else own_weight
                 lighter, fewer = min(weight, all_weight - weight), min(rows, all_rows - rows)
                 allowed = meets_limits(lighter, fewer, terms.min_weight, terms.min_rows)
-                allowed &= (words[step] & 1) == 1
+                allowed &= (np.int64(words[step]) & 1) == 1
                 score[step] = score[step] + side if allowed else -np.inf
                 best = score[step] if score[step] > best else best
 

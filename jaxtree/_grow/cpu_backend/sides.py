@@ -42,7 +42,9 @@ def value_ranges(
 def left_totals(
     state: GrowthState, query: Query, pairs: Pairs, low: Float64[Host, "pairs"]
 ) -> tuple[Int[Host, "stats pairs"], Int[Host, "stats pairs"]]:
-    left, right, missing = _sides(state, query, pairs, low, with_stats=True).stats.transpose(1, 2, 0)
+    left, right, missing = _sides(state, query, pairs, low, with_stats=True).stats.transpose(
+        1, 2, 0
+    )
     # A sparse table's zeros are in none of the three.
     return np.where(low >= 0, query.total[:, pairs.node] - right - missing, left), missing
 
@@ -67,7 +69,13 @@ def _sides(
 
 @inner
 def _note_cell(
-    layout: Layout, entries: Entries, entry: int, value: float, pivot: float, pair: int, sides: Sides
+    layout: Layout,
+    entries: Entries,
+    entry: int,
+    value: float,
+    pivot: float,
+    pair: int,
+    sides: Sides,
 ) -> None:
     side = MISSING if value != value else LEFT if value <= pivot else RIGHT
     if len(sides.stats):
@@ -107,7 +115,9 @@ def _add_up_sides(
                     for at in range(cells.indptr[row], cells.indptr[row + 1]):
                         pair = pair_of_column[cells.indices[at]]
                         if pair >= first:
-                            _note_cell(layout, entries, entry, stored(cells, at), pivot[pair], pair, sides)
+                            _note_cell(
+                                layout, entries, entry, stored(cells, at), pivot[pair], pair, sides
+                            )
                 continue
             for pair in range(first, after):
                 for entry in range(tile, tile_end):

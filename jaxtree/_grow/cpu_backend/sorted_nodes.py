@@ -10,8 +10,8 @@ from jaxtyping import Int32, Int64, UInt32
 
 from jaxtree._grow.backend import Cuts, Query
 from jaxtree._grow.cpu_backend.cells import Cells, dense_cell, unsigned
+from jaxtree._grow.cpu_backend.lane_forms import Lanes
 from jaxtree._grow.cpu_backend.lanes import (
-    Lanes,
     NodeTable,
     begin_column,
     column_terms,
@@ -63,7 +63,10 @@ class SortedOrder(NamedTuple):
 
 def new_order(size: Int64[Host, "nodes"], n_columns: int) -> SortedOrder:
     row = np.empty(size.sum(), np.uint32)
-    words, n_known = np.empty(len(row) * n_columns, np.uint32), np.empty((len(size), n_columns), np.int32)
+    words, n_known = (
+        np.empty(len(row) * n_columns, np.uint32),
+        np.empty((len(size), n_columns), np.int32),
+    )
     return SortedOrder(starts(size), size, row, words, n_known)
 
 
@@ -211,6 +214,7 @@ def _scan_nodes(
         for at in range(size if keeps and not first_lane else 0):
             order.row[order.first[node] + at] = rows[at]
         n_present, floor = list_present(layout, nodes, node, lanes), LOWEST
+        has_many_classes = layout.n_outputs == 1 and n_present > FEW_CLASSES
 
         for lane in range(first_lane, min(stop_pair - node * n_columns, n_columns)):
             column = columns[min(node, len(columns) - 1), lane]
@@ -222,7 +226,9 @@ def _scan_nodes(
             if inherits:
                 begin = parents.first[slot] * n_columns + lane * parents.size[slot]
                 parent_words = parents.words[begin : begin + parents.size[slot]]
-                n_known = _inherit(parent_words, np.int64(parents.n_known[slot, lane]), moved, words)
+                n_known = _inherit(
+                    parent_words, np.int64(parents.n_known[slot, lane]), moved, words
+                )
                 if rules.min_gap:
                     _reopen_gaps(cells, rows, column, rules.min_gap, words[:n_known])
             else:
@@ -236,7 +242,7 @@ def _scan_nodes(
             terms = column_terms(layout, rules, nodes, node, column, n_present, lanes)
             known, standing = words[:n_known], Standing(floor, 0, 0)
             if screen is not None:  # noqa: SIM102 (Numba drops the branch only in this form)
-                if n_present > FEW_CLASSES and n_known and not every_column:
+                if has_many_classes and n_known and not every_column:
                     known = screen_cuts(criterion, entries, start, known, lanes, terms, screen)
             for at in range(0, n_known, CHUNK):
                 chunk = known[at : at + CHUNK]

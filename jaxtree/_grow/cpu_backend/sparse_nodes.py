@@ -8,8 +8,8 @@ from jaxtyping import Int64
 
 from jaxtree._grow.backend import Cuts, Query
 from jaxtree._grow.cpu_backend.cells import Cells, first_stored, stored
+from jaxtree._grow.cpu_backend.lane_forms import Lanes
 from jaxtree._grow.cpu_backend.lanes import (
-    Lanes,
     NodeTable,
     begin_column,
     column_terms,
@@ -165,7 +165,9 @@ def _scan_sparse_nodes(
             while zeros < n_known and value[zeros] < 0:
                 zeros += 1
             if 0 < zeros <= n_known:
-                words[zeros - 1] = (np.int64(words[zeros - 1]) & ~1) + (value[zeros - 1] + rules.min_gap < 0)
+                words[zeros - 1] = (np.int64(words[zeros - 1]) & ~1) + (
+                    value[zeros - 1] + rules.min_gap < 0
+                )
             standing, done = Standing(floor, 0, 0), 0
             while done < n_known or done == zeros:
                 if done == zeros:
@@ -175,7 +177,9 @@ def _scan_sparse_nodes(
                     zeros = n_known + 1
                 else:
                     chunk = words[done : min(done + CHUNK, zeros, n_known)]
-                    count = fill_lanes(layout, entries, start, chunk, n_present, lanes, leaders.place)
+                    count = fill_lanes(
+                        layout, entries, start, chunk, n_present, lanes, leaders.place
+                    )
                     place, done = done, done + len(chunk)
                 standing = judge_lanes(criterion, lanes, terms, count, place, leaders, standing)
 

@@ -9,7 +9,7 @@ from jaxtyping import Float64, Int32, Int64, UInt32
 from jaxtree._grow.cpu_backend.binning import Bins
 from jaxtree._grow.cpu_backend.cells import Cells
 from jaxtree._grow.cpu_backend.codes import CategoryCodes
-from jaxtree._grow.cpu_backend.lanes import Lanes, new_lanes
+from jaxtree._grow.cpu_backend.lane_forms import Lanes, new_lanes
 from jaxtree._grow.cpu_backend.node_stats import Entries, Runs, Targets
 from jaxtree._grow.cpu_backend.scan import Leaders, new_leaders
 from jaxtree._grow.cpu_backend.screening import Screen, new_screen

@@ -68,7 +68,9 @@ class CpuBackend:
     ) -> NodeStats:
         state, workers, cost = self._state, self._state.workers, entry_cost(self._state.layout)
         pieces = cut_into_pieces(workers, start, size, cost)
-        adder = RunAdder(workers, state.criterion, state.table.targets, state.entries, pieces, scale)
+        adder = RunAdder(
+            workers, state.criterion, state.table.targets, state.entries, pieces, scale
+        )
         workers.map(lambda _, task: adder.add_up(*task), workers.split(pieces.size * cost + 50))
         if len(pieces.node) == len(size):
             return adder.stats

@@ -89,8 +89,6 @@ def open_cpu_table(
     """Its threads live as long as the context."""
     if not isinstance(data.matrix, SparseMatrix):
         data = replace(data, matrix=np.asarray(data.matrix))
-    weight = None if data.weight is None else np.asarray(data.weight)
-    data = replace(data, y=np.asarray(data.y), weight=weight)
     cells = as_cells(data.matrix)
     # The minimum of values with a NaN among them is NaN.
     has_missing = rules.missing_apart and any(np.isnan(own.min(initial=0)) for own in cells[:2])

@@ -85,9 +85,7 @@ class Workers:
         share_out(self.pool, workers, range(len(items)))
         return results
 
-    def run(
-        self, loop: Loop[..., None], tasks: Sequence[tuple[int, int]], *arguments: Any
-    ) -> None:
+    def run(self, loop: Loop[..., None], tasks: Sequence[tuple[int, int]], *arguments: Any) -> None:
         """`loop(first, stop, *arguments)` for each range."""
         form = self.form(loop)
         self.map(lambda _, task: form(*task, *arguments), tasks)
