@@ -127,6 +127,9 @@ def as_numbers(cells: Numbers | Labels, name: str) -> Numbers:
 
 def plain_labels(values: Iterable[Any]) -> list[Any]:
     """The values as built-in types, the same whichever library held them; None where missing."""
+    values = list(values)
+    if set(map(type, values)) <= {str, int}:
+        return values
     return [value if type(value) is str else _plain(value) for value in values]
 
 

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from typing import Any
 
 import jax
-import numpy as np
 from jax.experimental.multihost_utils import process_allgather
 from jax.sharding import Mesh, NamedSharding
 
@@ -29,9 +28,9 @@ def sortable(array: Any) -> Any:
     return jax.make_array_from_single_device_arrays(array.shape, sharding, shards)
 
 
-def to_host(array: np.ndarray | jax.Array) -> np.ndarray:
-    """An array in NumPy, also one that several processes share."""
-    if isinstance(array, np.ndarray):
+def to_host(array: Any) -> Any:
+    """A `jax.Array` in NumPy, also one that several processes share; anything else as it is."""
+    if not isinstance(array, jax.Array):
         return array
     if array.is_fully_addressable:
         return jax.device_get(array)

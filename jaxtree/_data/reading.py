@@ -17,6 +17,10 @@ from jaxtree._data.weights import class_weights, shares_as_rows, weigh_rows
 from jaxtree._schema import Schema
 
 
+class NotASequenceError(TypeError, ValueError):
+    """A single value where each row needs one. Code for scikit-learn expects a TypeError."""
+
+
 def read_training(
     X: Any,
     y: Any,
@@ -112,7 +116,7 @@ def _per_row(data: Any, n_rows: int, name: str) -> Source:
     """One entry per row, on the host: checking it on a device would compile for every length."""
     source = unwrap(data, name)
     if source.shape[:1] != (n_rows,):
-        raise ValueError(
+        raise (ValueError if source.shape else NotASequenceError)(
             f"Inconsistent numbers of samples: the table has {n_rows} rows, but {name} has "
             f"shape {source.shape}."
         )

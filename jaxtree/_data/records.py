@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Shaped
 from narwhals.dependencies import is_pandas_series
+from scipy.sparse import issparse
 
 
 class Records(NamedTuple):
@@ -17,7 +18,8 @@ class Records(NamedTuple):
 
 def as_records(data: Any) -> Records | None:
     """A dict or a list of dicts as a table; None for anything else."""
-    rows = [data] if isinstance(data, Mapping) else data
+    # SciPy's dictionary of keys is a dict too.
+    rows = [data] if isinstance(data, Mapping) and not issparse(data) else data
     if not isinstance(rows, list | tuple) or not rows or not isinstance(rows[0], Mapping):
         return None
     for number, row in enumerate(rows):

@@ -11,7 +11,6 @@ from scipy import sparse
 
 from jaxtree._data.cells import Labels, Numbers, array_cells, array_labels
 from jaxtree._data.frames import series_cells, series_labels
-from jaxtree._data.jax_arrays import sortable as sortable
 from jaxtree._data.jax_arrays import where_it_lies
 
 # What `unwrap` returns, and its columns: their types have no common methods but `shape`.

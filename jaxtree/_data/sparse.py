@@ -70,6 +70,10 @@ class SparseMatrix:
         check_dense_size(self.shape)
         return self.scipy.toarray()
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        """`np.asarray` would otherwise take it for a sequence of rows."""
+        return np.asarray(self.dense(), dtype)
+
     @cached_property
     def scipy(self) -> sparse.csr_array:
         """The same entries, for reading only."""

@@ -48,6 +48,8 @@ def read_table(
             return columns[position]
 
         matrix = _encode_array(table, np.flatnonzero(chosen).tolist(), learn)
+        if isinstance(matrix, SparseMatrix):
+            matrix = matrix.dense()
         return Schema(tuple(columns)), sortable(matrix)
 
     by_dtype = isinstance(categorical_features, str) and categorical_features == "from_dtype"
@@ -134,7 +136,7 @@ def _encode_array(
     if sparse.issparse(array):
         check_limit(array.shape[0], MAX_ROWS, "rows in a sparse matrix", "Pass fewer at a time.")
         if not coded:
-            return SparseMatrix.from_scipy(array).dense()
+            return SparseMatrix.from_scipy(array)
         # A category's code is seldom 0, so its zeros would all be stored.
         check_dense_size(array.shape)
         array = array.toarray()

@@ -34,7 +34,7 @@ from jaxtree._estimators.saving import SavingMixin
 from jaxtree._estimators.scoring import Scorer
 from jaxtree._grow.exchange import all_or_none
 from jaxtree._grow.options import Options
-from jaxtree._kernels.devices import DeviceChoice, resolve_devices
+from jaxtree._kernels.devices import DeviceChoice
 from jaxtree._predict import batch, jax_tree
 from jaxtree._tree import Tree
 
@@ -276,13 +276,4 @@ class BaseTree(PruningMixin, ReadingMixin, SavingMixin, BaseEstimator, ABC):
         """Run a function of `batch` on the rows."""
         tree = self._tree()
         matrix = encode_table(X, tree._schema)
-        return function(tree, matrix, device=self._present_device(matrix), n_jobs=self.n_jobs)
-
-    def _present_device(self, matrix: Any) -> DeviceChoice:
-        """A fitted model works on its device, or on the CPU where that is absent."""
-        if self.device is not None:
-            try:
-                resolve_devices(self.device, matrix)
-            except ValueError:
-                return "cpu"
-        return self.device
+        return function(tree, matrix, device=self.device, n_jobs=self.n_jobs, backend=self.backend)

@@ -1,18 +1,17 @@
 """C4.5's blending in JAX: a row with a missing value takes every branch, one after another."""
 
-from functools import partial
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jaxtyping import Float, UInt32
 
 from jaxtree._predict.graph import node_slots, padded
 from jaxtree._predict.route import shares
-from jaxtree._predict.walk import FEW_ROWS, Table, by_platform, descend, item, zero_for
+from jaxtree._predict.walk import FEW_ROWS, Cells, Reader, Table, descend, item, map_rows, zero_for
 from jaxtree._tree import BLEND, Tree
-from jaxtree._typing import Array
 
 # The root's slot, which is nobody's child or sibling.
 NONE = 0
@@ -25,22 +24,22 @@ class Forks(NamedTuple):
     at least halves the nodes below it, and log2(nodes) entries serve a tree of any depth.
     """
 
-    first_child: Annotated[Array, "slots"]
-    next_sibling: Annotated[Array, "slots"]
-    share: Annotated[Array, "slots"]
+    first_child: UInt32[np.ndarray | jax.Array, "slots"]
+    next_sibling: UInt32[np.ndarray | jax.Array, "slots"]
+    share: Float[np.ndarray | jax.Array, "slots"]
 
 
 class Visit(NamedTuple):
     """A row's stack of children to visit, with their parents' weights, and its sum so far."""
 
-    height: Annotated[Array, ""]
-    slots: Annotated[Array, "stack"]
-    weights: Annotated[Array, "stack"]
-    total: Annotated[Array, "outputs classes"]
+    height: UInt32[jax.Array, ""]
+    slots: UInt32[jax.Array, "stack"]
+    weights: Float[jax.Array, "stack"]
+    total: Float[jax.Array, "outputs classes"]
 
 
 # The graph, its forks, each slot's node, and each node's value.
-Tables = tuple[Table, Forks, Array, Array]
+Tables = tuple[Table, Forks, jax.Array, jax.Array]
 
 
 def forks(tree: Tree, capacity: int) -> Forks:
@@ -59,23 +58,13 @@ def forks(tree: Tree, capacity: int) -> Forks:
     return Forks(first_child, next_sibling, padded(share, capacity))
 
 
-def blend(
-    tables: Tables, cells: Annotated[Array, "rows features words"]
-) -> Annotated[Array, "rows outputs classes"]:
+def blend(tables: Tables, cells: Cells) -> Float[jax.Array, "rows outputs classes"]:
     """The weighted sum of the values where each row's parts end."""
-    return by_platform(_blend_in_tiles, blend_together, tables, cells)
-
-
-def blend_together(tables: Tables, cells: Array) -> Array:
-    return jax.vmap(partial(_blend_row, tables))(cells)
-
-
-def _blend_in_tiles(tables: Tables, cells: Array) -> Array:
     # Rows in step all wait for the one with the most parts, so these tiles are small.
-    return lax.map(partial(_blend_row, tables), cells, batch_size=FEW_ROWS)
+    return map_rows(_blend_row, tables, cells, FEW_ROWS)
 
 
-def _blend_row(tables: Tables, row: Annotated[Array, "features words"]) -> Array:
+def _blend_row(tables: Tables, read: Reader) -> Float[jax.Array, "outputs classes"]:
     table, forks, node, value = tables
 
     def visit_top(visit: Visit) -> Visit:
@@ -83,22 +72,22 @@ def _blend_row(tables: Tables, row: Annotated[Array, "features words"]) -> Array
         slot, above = item(visit.slots, top), item(visit.weights, top)
         visit = _push(visit._replace(height=top), item(forks.next_sibling, slot), above)
         weight = above * item(forks.share, slot)
-        end = descend(table, partial(item, row), slot)
+        end = descend(table, read, slot)
         child = item(forks.first_child, end)
         part = jnp.where(child == NONE, weight, 0) * item(value, item(node, end))
         return _push(visit._replace(total=visit.total + part), child, weight)
 
     stack = (len(value).bit_length() + 1,)
     root = Visit(
-        height=zero_for(row, np.uint32) + 1,
-        slots=zero_for(row, np.uint32, stack),
-        weights=zero_for(row, value.dtype, stack) + 1,
-        total=zero_for(row, value.dtype, value.shape[1:]),
+        height=zero_for(read, np.uint32) + 1,
+        slots=zero_for(read, np.uint32, stack),
+        weights=zero_for(read, value.dtype, stack) + 1,
+        total=zero_for(read, value.dtype, value.shape[1:]),
     )
     return lax.while_loop(lambda visit: visit.height > 0, visit_top, root).total
 
 
-def _push(visit: Visit, slot: Array, weight: Array) -> Visit:
+def _push(visit: Visit, slot: jax.Array, weight: jax.Array) -> Visit:
     on_top = np.arange(len(visit.slots), dtype=np.uint32) == visit.height
     return visit._replace(
         height=visit.height + (slot != NONE),

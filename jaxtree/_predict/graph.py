@@ -3,30 +3,41 @@
 The nodes take the first slots, level by level. A categorical split becomes a balanced search over
 the runs of codes that share a branch, so its size follows the categories that it saw. A row has
 stopped when a step leaves it where it was.
+
+Say that a split sends the codes 0 and 1 left and 2 right, and stops any other. Its runs begin at
+-inf (stop), 0 (left), 2 (right) and 3 (stop), and its slots are:
+
+    slot  threshold  left   which is
+    0     1          3      the split
+    1, 2                    its children
+    3     -1         5      a test: below the code 0?
+    4     2          7      a test: up to the code 2?
+    5, 8  inf        5, 8   stops, at the split's node
+    6, 7                    copies of the slots 1 and 2
 """
 
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Bool, Float64, Int, UInt32
 
 from jaxtree._predict.memo import per_tree
 from jaxtree._predict.words import threshold_keys
 from jaxtree._ragged import ranges, starts
 from jaxtree._tree import Tree
-from jaxtree._typing import Host
 
 # The columns of a record. The words of the threshold's key come last.
 FEATURE, LEFT, MISSING, KEY = range(4)
 
 
 class Graph(NamedTuple):
-    feature: Annotated[Host, "slots"]
-    threshold: Annotated[Host, "slots"]
+    feature: Int[np.ndarray, "slots"]
+    threshold: Float64[np.ndarray, "slots"]
     # Where `x <= threshold` goes; a larger x takes the slot after it.
-    left: Annotated[Host, "slots"]
-    missing: Annotated[Host, "slots"]
+    left: Int[np.ndarray, "slots"]
+    missing: Int[np.ndarray, "slots"]
     # The node of a row that stops here.
-    node: Annotated[Host, "slots"]
+    node: Int[np.ndarray, "slots"]
     # No row takes more steps than this.
     depth: int
 
@@ -34,13 +45,18 @@ class Graph(NamedTuple):
 class Runs(NamedTuple):
     """Each categorical split's codes, cut where the branch changes; sorted by (node, first)."""
 
-    node: Annotated[Host, "runs"]
-    first: Annotated[Host, "runs"]
-    branch: Annotated[Host, "runs"]
+    node: Int[np.ndarray, "runs"]
+    first: Float64[np.ndarray, "runs"]
+    branch: Int[np.ndarray, "runs"]
 
 
 @per_tree
 def graph(tree: Tree) -> Graph:
+    return graph_searching(tree, np.isnan(tree.threshold))
+
+
+def graph_searching(tree: Tree, searched: Bool[np.ndarray, "nodes"]) -> Graph:
+    """Only the marked categorical splits become searches. The others keep NaN for a threshold."""
     node, slot = np.concatenate(tree._levels), node_slots(tree)
     own, is_leaf, branch = np.arange(len(node)), tree._is_leaf[node], tree._missing_branch[node]
     left = own.copy()
@@ -53,24 +69,24 @@ def graph(tree: Tree) -> Graph:
         node=node,
         depth=tree.max_depth,
     )
-    if not np.isnan(tree.threshold).any():
+    if not searched.any():
         return nodes
-    return _with_searches(nodes, slot, _runs(tree))
+    return _with_searches(nodes, slot, _runs(tree, searched))
 
 
-def node_slots(tree: Tree) -> Annotated[Host, "nodes"]:
+def node_slots(tree: Tree) -> Int[np.ndarray, "nodes"]:
     slot = np.empty(tree.node_count, np.intp)
     slot[np.concatenate(tree._levels)] = np.arange(tree.node_count)
     return slot
 
 
-def records(graph: Graph, words: int, capacity: int) -> Annotated[Host, "capacity fields"]:
+def records(graph: Graph, words: int, capacity: int) -> UInt32[np.ndarray, "capacity fields"]:
     """What a step reads, side by side, for numbers of so many words."""
     fields = [graph.feature, graph.left, graph.missing, *threshold_keys(graph.threshold, words).T]
     return padded(np.stack(fields, axis=1, dtype=np.uint32, casting="unsafe"), capacity)
 
 
-def padded(array: Host, capacity: int) -> Host:
+def padded(array: np.ndarray, capacity: int) -> np.ndarray:
     return np.pad(array, [(0, capacity - len(array))] + [(0, 0)] * (array.ndim - 1))
 
 
@@ -81,15 +97,15 @@ def capacity_for(count: int, least: int, factor: int) -> int:
     return least
 
 
-def _runs(tree: Tree) -> Runs:
-    splits = np.flatnonzero(np.isnan(tree.threshold))
-    node, code = tree._category_node, tree._category_code
+def _runs(tree: Tree, searched: Bool[np.ndarray, "nodes"]) -> Runs:
+    splits, listed = np.flatnonzero(searched), searched[tree._category_node]
+    node, code = tree._category_node[listed], tree._category_code[listed]
     # Unseen codes lie before the first listed one, and after each whose successor is not listed.
     gap = np.append((np.diff(node) != 0) | (np.diff(code) != 1), True)
     node = np.concatenate([splits, node, node[gap]])
     first = np.concatenate([np.full(len(splits), -np.inf), code, code[gap] + 1])
     branch = tree._unseen_branch[node].astype(np.intp)
-    branch[len(splits) :][: len(code)] = tree._category_branch
+    branch[len(splits) :][: len(code)] = tree._category_branch[listed]
 
     order = np.lexsort((first, node))
     node, first, branch = node[order], first[order], branch[order]
@@ -99,7 +115,7 @@ def _runs(tree: Tree) -> Runs:
     return Runs(node[changes], first[changes], branch[changes])
 
 
-def _with_searches(nodes: Graph, slot: Annotated[Host, "nodes"], runs: Runs) -> Graph:
+def _with_searches(nodes: Graph, slot: Int[np.ndarray, "nodes"], runs: Runs) -> Graph:
     """Lay out each split's search over its n runs as a heap.
 
     Position 1 is the split's own slot, position p leads to 2p and 2p + 1, and the positions from
@@ -130,7 +146,7 @@ def _with_searches(nodes: Graph, slot: Annotated[Host, "nodes"], runs: Runs) -> 
     return Graph(feature, threshold, left, missing, node, nodes.depth * _bits(counts).max())
 
 
-def _lowest_run(position: Host, n: Host) -> Host:
+def _lowest_run(position: np.ndarray, n: np.ndarray) -> np.ndarray:
     """The rank of the leftmost run at or below each position of a heap of n runs."""
     position = position << np.maximum(_bits(n) - _bits(position), 0)
     position <<= position < n
@@ -138,5 +154,5 @@ def _lowest_run(position: Host, n: Host) -> Host:
     return (position - (1 << _bits(n - 1))) % n
 
 
-def _bits(counts: Host) -> Host:
+def _bits(counts: np.ndarray) -> np.ndarray:
     return np.frexp(counts)[1].astype(np.intp)

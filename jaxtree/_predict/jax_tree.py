@@ -1,24 +1,28 @@
 """A fitted tree as a pytree of arrays, for use inside JAX programs."""
 
 import json
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import astuple, dataclass, field
 from functools import partial
 from numbers import Integral
-from typing import Annotated, Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float, Int32, Shaped
 
+from jaxtree._data.dataset import Matrix
+from jaxtree._data.sparse import SparseMatrix
 from jaxtree._predict.batch import node_classes
 from jaxtree._predict.blend import Forks, blend, forks
+from jaxtree._predict.coding import ADVICE, Coding, coding_of
 from jaxtree._predict.graph import capacity_for, graph, padded, records
 from jaxtree._predict.raw import Codebook, codebook, first_opaque_column, raw_cells, with_codes
-from jaxtree._predict.walk import Table, item, over_shards, walk
+from jaxtree._predict.walk import Cells, Table, item, over_shards, walk
 from jaxtree._predict.words import split
 from jaxtree._schema import Schema
 from jaxtree._tree import C45_EPSILON, Tree
-from jaxtree._typing import Array
 
 # A categorical split takes a few slots for each category that it saw. Room for them grows in steps
 # this large, so that refits seldom change a shape.
@@ -28,10 +32,13 @@ MAX_CAPACITY = 1 << 28
 WIDTHS = (1, 2)
 
 
-class Encoded(NamedTuple):
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, eq=False)
+class Encoded:
     """Rows for a `JaxTree`, made by `model.encode`. Slice or shard them by `jax.tree.map`."""
 
-    cells: Annotated[Array, "rows features words"]
+    cells: Cells
+    _coding: Coding = field(default=Coding(), repr=False, metadata={"static": True})
 
 
 @jax.tree_util.register_dataclass
@@ -45,27 +52,30 @@ class JaxTree:
     _codebooks: tuple[Codebook, ...] | None
     # None unless missing values blend.
     _forks: Forks | None
-    _node: Annotated[Array, "slots"]
-    _value: Annotated[Array, "nodes outputs classes"]
+    _node: Int32[jax.Array, "slots"]
+    _value: Float[jax.Array, "nodes outputs classes"]
     # A class index or a mean.
-    _prediction: Annotated[Array, "nodes outputs"]
+    _prediction: Shaped[jax.Array, "nodes outputs"]
 
     _n_features: int = field(metadata={"static": True})
     # By output; empty for regression.
     _n_classes: tuple[int, ...] = field(metadata={"static": True})
     # A column that only `encode` can supply, if any.
     _opaque_column: str | None = field(metadata={"static": True})
+    _coding: Coding = field(default=Coding(), metadata={"static": True})
 
-    def apply(self, X: Any) -> Annotated[Array, "..."]:
+    def apply(self, X: Any) -> Int32[jax.Array, "..."]:
         """The node where each row stops, numbered as in `model.tree_`."""
         return self._by_row(_apply, X)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any) -> Shaped[jax.Array, "..."]:
         """Indices into `model.classes_`, or values. Several outputs add a last axis."""
         result = self._by_row(_predict, X)
         return result[..., 0] if result.shape[-1] == 1 else result
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(
+        self, X: Any
+    ) -> Float[jax.Array, "... classes"] | list[Float[jax.Array, "... classes"]]:
         """Class shares, on a last axis. Several outputs give a list of such arrays."""
         if not self._n_classes:
             raise TypeError("A regression tree has no class shares; call predict instead.")
@@ -76,7 +86,7 @@ class JaxTree:
     def __repr__(self) -> str:
         return f"<JaxTree on {self._n_features} features>"
 
-    def _by_row(self, function: Any, X: Any) -> Array:
+    def _by_row(self, function: Callable[..., jax.Array], X: Any) -> jax.Array:
         if self._node.ndim != 1:
             raise ValueError("This is a stack of trees; call it under jax.vmap or jax.lax.map.")
         is_raw = not isinstance(X, Encoded)
@@ -87,6 +97,11 @@ class JaxTree:
             )
         if is_raw and hasattr(X, "columns"):
             raise TypeError("A data frame's columns are matched by name; pass model.encode(X).")
+        if not is_raw and X._coding != self._coding:
+            raise ValueError(
+                "These rows were encoded by a model with other categories than this tree's, or "
+                f"with its columns in another order. {ADVICE}."
+            )
         cells = raw_cells(X) if is_raw else X.cells
         if cells.shape[-2:-1] != (self._n_features,):
             raise ValueError(
@@ -97,11 +112,15 @@ class JaxTree:
 
 
 @jax.jit(static_argnums=(0, 1))
-def _call(function: Any, is_raw: bool, tree: JaxTree, cells: Array) -> Array:
+def _call(
+    function: Callable[..., jax.Array], is_raw: bool, tree: JaxTree, cells: jax.Array
+) -> jax.Array:
     return over_shards(partial(_map_rows, function, is_raw), tree, cells)
 
 
-def _map_rows(function: Any, is_raw: bool, tree: JaxTree, cells: Array) -> Array:
+def _map_rows(
+    function: Callable[..., jax.Array], is_raw: bool, tree: JaxTree, cells: jax.Array
+) -> jax.Array:
     """Call a function of (tree, rows × features × words) under any leading axes."""
     if cells.ndim == 2:
         return _map_rows(function, is_raw, tree, cells[None])[0]
@@ -113,21 +132,21 @@ def _map_rows(function: Any, is_raw: bool, tree: JaxTree, cells: Array) -> Array
     return function(tree, tree._tables[cells.shape[-1] - 1], cells)
 
 
-def _take(array: Array, indices: Array) -> Array:
+def _take(array: jax.Array, indices: jax.Array) -> jax.Array:
     return jax.vmap(item, (None, 0))(array, indices)
 
 
-def _apply(tree: JaxTree, table: Table, cells: Array) -> Annotated[Array, "rows"]:
+def _apply(tree: JaxTree, table: Table, cells: Cells) -> Int32[jax.Array, "rows"]:
     return _take(tree._node, walk(table, cells))
 
 
-def _values(tree: JaxTree, table: Table, cells: Array) -> Annotated[Array, "rows outputs classes"]:
+def _values(tree: JaxTree, table: Table, cells: Cells) -> Float[jax.Array, "rows outputs classes"]:
     if tree._forks is None:
         return _take(tree._value, _apply(tree, table, cells))
     return blend((table, tree._forks, tree._node, tree._value), cells)
 
 
-def _predict(tree: JaxTree, table: Table, cells: Array) -> Annotated[Array, "rows outputs"]:
+def _predict(tree: JaxTree, table: Table, cells: Cells) -> Shaped[jax.Array, "rows outputs"]:
     if tree._forks is None:
         return _take(tree._prediction, _apply(tree, table, cells))
     shares = _values(tree, table, cells)
@@ -144,18 +163,19 @@ def to_jax(tree: Tree, max_nodes: int | None = None) -> JaxTree:
     looks_up = opaque is None and schema.n_categories.any()
     is_regression = tree._classes is None
     prediction = tree.value[..., 0] if is_regression else node_classes(tree).astype(np.int32)
-    on_host = JaxTree(
-        _tables=tuple(Table(records(plan, n, slots), np.uint32(plan.depth)) for n in WIDTHS),
+    tables = tuple(Table(records(plan, n, slots), np.uint32(plan.depth)) for n in WIDTHS)
+    return JaxTree(
+        _tables=jax.device_put(tables),
         _codebooks=tuple(codebook(schema, n) for n in WIDTHS) if looks_up else None,
-        _forks=forks(tree, slots) if tree._c45 else None,
-        _node=padded(plan.node.astype(np.int32), slots),
-        _value=padded(tree.value, nodes),
-        _prediction=padded(prediction, nodes),
+        _forks=jax.device_put(forks(tree, slots)) if tree._c45 else None,
+        _node=jax.device_put(padded(plan.node.astype(np.int32), slots)),
+        _value=jax.device_put(padded(tree.value, nodes)),
+        _prediction=jax.device_put(padded(prediction, nodes)),
         _n_features=tree.n_features,
         _n_classes=() if is_regression else tuple(tree.n_classes.tolist()),
         _opaque_column=opaque,
+        _coding=coding_of(schema),
     )
-    return jax.device_put(on_host)
 
 
 def _node_capacity(node_count: int, max_nodes: int | None) -> int:
@@ -169,24 +189,44 @@ def _node_capacity(node_count: int, max_nodes: int | None) -> int:
     return int(max_nodes)
 
 
-def encode(schema: Schema, matrix: Annotated[Array, "rows features"]) -> Encoded:
+def encode(schema: Schema, matrix: Matrix) -> Encoded:
     """An encoded table in 32-bit words, which JAX keeps whole with x64 on or off."""
+    if isinstance(matrix, SparseMatrix):
+        matrix = matrix.dense()
     with jax.enable_x64(True):
-        return Encoded(jnp.array(split(matrix)))
+        return Encoded(jnp.array(split(matrix)), coding_of(schema))
 
 
-def _read_static_fields(text: bytes) -> tuple[int, tuple[int, ...], str | None]:
-    n_features, n_classes, opaque_column = json.loads(text)
-    return n_features, tuple(n_classes), opaque_column
+def _write_static_fields(static: tuple[Any, ...]) -> bytes:
+    return json.dumps(static, default=astuple).encode()
 
 
-# These let `jax.export` serialise a function that takes a tree or encoded rows.
+def _read_tree_fields(text: bytes) -> tuple[int, tuple[int, ...], str | None, Coding]:
+    n_features, n_classes, opaque_column, *coding = json.loads(text)
+    return n_features, tuple(n_classes), opaque_column, Coding(*coding[0]) if coding else Coding()
+
+
+def _read_encoded_fields(text: bytes) -> tuple[Coding]:
+    (coding,) = json.loads(text)
+    # jaxtree 0.1 wrote the name of a named tuple's field here.
+    return (Coding() if coding == "cells" else Coding(*coding),)
+
+
+# These let `jax.export` serialise a function that takes a tree or encoded rows. Its files hold
+# these names, and the arrays' order and shapes.
 jax.export.register_pytree_node_serialization(
     JaxTree,
     serialized_name="jaxtree.JaxTree",
-    serialize_auxdata=lambda static: json.dumps(static).encode(),
-    deserialize_auxdata=_read_static_fields,
+    serialize_auxdata=_write_static_fields,
+    deserialize_auxdata=_read_tree_fields,
     from_children=lambda static, arrays: JaxTree(*arrays, *static),
 )
-for _part in (Encoded, Table, Codebook, Forks):
+jax.export.register_pytree_node_serialization(
+    Encoded,
+    serialized_name="jaxtree.Encoded",
+    serialize_auxdata=_write_static_fields,
+    deserialize_auxdata=_read_encoded_fields,
+    from_children=lambda static, arrays: Encoded(*arrays, *static),
+)
+for _part in (Table, Codebook, Forks):
     jax.export.register_namedtuple_serialization(_part, serialized_name=f"jaxtree.{_part.__name__}")

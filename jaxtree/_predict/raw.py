@@ -1,16 +1,16 @@
 """Turning a raw array into the words that a walk reads, as the estimator would encode it."""
 
 from numbers import Real
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Int32, Shaped, UInt32
 
-from jaxtree._predict.walk import item
+from jaxtree._predict.walk import Cells, item
 from jaxtree._predict.words import exceeds, is_missing, split, split_integers, threshold_keys
 from jaxtree._schema import UNSEEN, Column, Schema
-from jaxtree._typing import Array, Host
 
 
 class Codebook(NamedTuple):
@@ -20,10 +20,10 @@ class Codebook(NamedTuple):
     of its column's bounds is a category.
     """
 
-    bounds: Annotated[Array, "bounds words"]
+    bounds: Int32[jax.Array, "bounds words"]
     # Each column's part of `bounds`; empty for a numeric column.
-    start: Annotated[Array, "features"]
-    count: Annotated[Array, "features"]
+    start: UInt32[jax.Array, "features"]
+    count: UInt32[jax.Array, "features"]  # type: ignore[assignment]  # `jax.export` files name it.
 
 
 def first_opaque_column(schema: Schema) -> str | None:
@@ -44,10 +44,10 @@ def codebook(schema: Schema, words: int) -> Codebook:
         below = np.where(labels == -np.inf, -np.nan, np.nextafter(labels, -np.inf))
     bounds = threshold_keys(np.stack([below, labels], axis=1).ravel(), words)
     count = 2 * schema.n_categories.astype(np.uint32)
-    return Codebook(bounds, count.cumsum(dtype=np.uint32) - count, count)
+    return Codebook(*jax.device_put((bounds, count.cumsum(dtype=np.uint32) - count, count)))
 
 
-def raw_cells(X: Any) -> Annotated[Array, "... words"]:
+def raw_cells(X: Any) -> Shaped[jax.Array, "... words"]:
     """The words of an array of real numbers, which are compared as float64."""
     X = X if isinstance(X, jax.Array) else np.asarray(X)
     is_integer = jnp.issubdtype(X.dtype, jnp.integer)
@@ -59,15 +59,15 @@ def raw_cells(X: Any) -> Annotated[Array, "... words"]:
     return split(X if X.dtype == wanted else X.astype(wanted))
 
 
-def with_codes(
-    book: Codebook, cells: Annotated[Array, "rows features words"]
-) -> Annotated[Array, "rows features words"]:
+def with_codes(book: Codebook, cells: Cells) -> Cells:
     """Replace the values of the categorical columns by their codes."""
 
-    def code_cell(start: Array, count: Array, cell: Annotated[Array, "words"]) -> Array:
+    def code_cell(
+        start: jax.Array, count: jax.Array, cell: Shaped[jax.Array, "words"]
+    ) -> jax.Array:
         number = list(cell.view(np.int32))
 
-        def halve(below: Array, stride: Array) -> tuple[Array, None]:
+        def halve(below: jax.Array, stride: jax.Array) -> tuple[jax.Array, None]:
             above = exceeds(number, list(item(book.bounds, start + below + stride - 1)))
             return jnp.where((below + stride <= count) & above, below + stride, below), None
 
@@ -76,5 +76,6 @@ def with_codes(
         coded = split(code.astype(np.float32)) if len(number) == 1 else split_integers(code)
         return jnp.where((count == 0) | is_missing(number), cell, coded)
 
-    strides: Host = np.uint32(1) << np.arange(len(book.bounds).bit_length(), dtype=np.uint32)[::-1]
+    # The steps of a binary search: ..., 4, 2, 1.
+    strides = 1 << jnp.arange(len(book.bounds).bit_length(), dtype=np.uint32)[::-1]
     return jax.vmap(jax.vmap(code_cell), (None, None, 0))(book.start, book.count, cells)

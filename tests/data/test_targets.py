@@ -91,6 +91,11 @@ def test_a_target_that_is_not_one_is_refused(y, message):
         read_training(X, y, classify=False)
 
 
+def test_weights_without_a_shape_are_a_type_error_as_in_scikit_learn():
+    with pytest.raises(TypeError, match=r"sample_weight has shape \(\)"):
+        read_training(X, [0, 1, 0, 1], np.array(0), classify=True)
+
+
 def test_a_sparse_target_is_refused_with_the_fix():
     with pytest.raises(TypeError, match="toarray"):
         read_training(X, sparse.eye(4), classify=True)

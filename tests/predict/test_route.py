@@ -6,7 +6,9 @@ import weakref
 
 import numpy as np
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 from jaxtree._predict import batch, route
 from tests import random_trees as trees
@@ -49,6 +51,16 @@ def test_decision_path_runs_from_the_root_to_the_stop():
     paths = batch.decision_path(tree, rows)
     assert paths.shape == (100, tree.node_count)
     assert [path.indices.tolist() for path in paths] == [trees.path_of(tree, row) for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("interface", "kind"), [("spmatrix", sparse.csr_matrix), ("sparray", sparse.csr_array)]
+)
+def test_decision_path_follows_scikit_learns_sparse_interface(interface, kind):
+    with sklearn.config_context(sparse_interface=interface):
+        paths = batch.decision_path(trees.chain(2), np.array([[0.0], [2.0]]))
+    assert type(paths) is kind
+    assert_array_equal(paths.toarray(), [[1, 1, 0, 0, 0], [1, 0, 1, 0, 1]])
 
 
 def test_blending_holds_few_of_its_parts_at_a_time():

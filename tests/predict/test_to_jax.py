@@ -50,3 +50,12 @@ def test_raw_categories_and_integers_are_routed_as_the_estimator_routes_them():
     model = DecisionTreeClassifier(categorical_features=[0]).fit(X, X[:, 0] % 30 + X[:, 1] % 2)
     X[::5, 0] += 5
     assert_array_equal(apply(model.to_jax(), X.astype(np.int32)), model.apply(X))
+
+
+@pytest.mark.parametrize("axis_type", [jax.sharding.AxisType.Auto, jax.sharding.AxisType.Explicit])
+def test_a_tree_and_its_rows_are_made_and_used_under_a_mesh(axis_type):
+    X, y = table(0, "abcde")
+    model = DecisionTreeClassifier(max_depth=3).fit(X, y)
+    with jax.set_mesh(jax.make_mesh((2,), ("rows",), (axis_type,), devices=jax.devices("cpu")[:2])):
+        nodes = model.to_jax().apply(model.encode(X))
+    assert_array_equal(nodes, model.apply(X))

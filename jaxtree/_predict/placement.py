@@ -1,0 +1,71 @@
+"""Which walk takes a large table: the CPU's compiled loops, or JAX's."""
+
+from contextlib import suppress
+from typing import TypedDict
+
+import jax
+import numpy as np
+from jaxtyping import Shaped
+
+from jaxtree._data.dataset import Matrix
+from jaxtree._data.jax_arrays import is_host_memory, to_host, where_it_lies
+from jaxtree._data.sparse import SparseMatrix
+from jaxtree._kernels.devices import Device, DeviceChoice, resolve_devices, thread_count
+from jaxtree._kernels.loops import numba_is_available
+from jaxtree._predict import cpu, route, stream
+from jaxtree._tree import Tree
+
+
+class Placement(TypedDict, total=False):
+    """The estimator's parameters of these names."""
+
+    device: DeviceChoice
+    n_jobs: int | None
+    backend: str
+
+
+def look_up_large(
+    tree: Tree,
+    matrix: Matrix,
+    by_node: Shaped[np.ndarray, "nodes ..."],
+    device: DeviceChoice = None,
+    n_jobs: int | None = None,
+    backend: str = "auto",
+) -> Shaped[np.ndarray, "rows ..."]:
+    """The entry of `by_node` for the node where each row stops."""
+    if isinstance(matrix, jax.Array) and not is_host_memory(matrix):
+        return stream.look_up_in_place(tree, matrix, by_node)
+
+    matrix, threads = to_host(matrix), thread_count(n_jobs)
+    is_sparse = isinstance(matrix, SparseMatrix)
+    if backend != "jax":
+        on_cpu = is_sparse or backend == "numba" or not _names_an_accelerator(device)
+        if on_cpu and numba_is_available():
+            return cpu.look_up(tree, matrix, by_node, threads)
+    if is_sparse:
+        # JAX would need it dense.
+        return by_node.take(route.stops(tree, matrix), axis=0)
+    return stream.look_up_on_devices(tree, matrix, by_node, _present_devices(device), threads)
+
+
+def _names_an_accelerator(device: DeviceChoice) -> bool:
+    """Leaves JAX alone unless a device is named, since a forked child may be unable to use it.
+
+    A GPU that is only JAX's default does not count: the CPU walks a table in about the time that
+    it takes to read it, and so to send it.
+    """
+    named = jax.default_device.value if device is None else device
+    if named is None or named == "cpu":
+        return False
+    return _present_devices(named)[0].platform != "cpu"
+
+
+def _present_devices(device: DeviceChoice) -> list[Device]:
+    """This process's share of the devices; a model whose device is absent predicts on the CPU."""
+    with where_it_lies():
+        for choice in (device, "cpu"):
+            with suppress(ValueError):
+                devices = resolve_devices(choice, None)
+                if own := [one for one in devices if one.process_index == jax.process_index()]:
+                    return own
+        return resolve_devices(None, None)
