@@ -11,6 +11,8 @@ from jaxtree._ragged import ranges, starts
 from jaxtree._schema import Schema
 
 if TYPE_CHECKING:
+    from scipy import sparse
+
     from jaxtree._estimators.hints import Table
 
 # scikit-learn's marks: no child, and no feature or threshold.
@@ -86,6 +88,11 @@ class Tree:
         return len(self._parent)
 
     @property
+    def capacity(self) -> int:
+        """The nodes that the arrays have room for, as in scikit-learn: here, exactly all."""
+        return self.node_count
+
+    @property
     def max_depth(self) -> int:
         return len(self._levels) - 1
 
@@ -122,11 +129,18 @@ class Tree:
 
     def apply(self, X: "Table") -> Int[np.ndarray, "rows"]:
         """The node where each row stops, as the estimator's `apply` gives it."""
-        # The one import against the layers, since scikit-learn puts this method on the tree.
+        # Imports against the layers, since scikit-learn puts these two methods on the tree.
         from jaxtree._data.table import encode_table
         from jaxtree._predict import batch
 
         return batch.apply(self, encode_table(X, self._schema))
+
+    def decision_path(self, X: "Table") -> "sparse.csr_matrix | sparse.csr_array":
+        """The nodes on each row's way, as the estimator's `decision_path` gives them."""
+        from jaxtree._data.table import encode_table
+        from jaxtree._predict import batch
+
+        return batch.decision_path(self, encode_table(X, self._schema))
 
     def children(self, node: int) -> Int[np.ndarray, "branches"]:
         """The node's children, in branch order."""

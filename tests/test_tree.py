@@ -6,7 +6,7 @@ from sklearn.base import clone
 
 from jaxtree._data.table import encode_table
 from tests.export_tables import ESTIMATORS, mixed_model, mixed_table, new_rows
-from tests.random_trees import expected_stops, parts_of
+from tests.random_trees import parts_of, path_of
 
 
 def splits_that_rows_reach_without_a_value(model, X):
@@ -40,4 +40,7 @@ def test_a_split_records_whether_it_saw_missing_values(name, settings):
 
 def test_the_tree_applies_rows_as_its_estimator_does():
     tree, X = mixed_model("id3").tree_, new_rows(1)
-    assert tree.apply(X).tolist() == expected_stops(tree, encode_table(X, tree._schema)).tolist()
+    paths = [path_of(tree, row) for row in encode_table(X, tree._schema)]
+    assert tree.apply(X).tolist() == [path[-1] for path in paths]
+    assert tree.decision_path(X).tolil().rows.tolist() == paths
+    assert tree.capacity == len(tree.feature)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from sklearn.base import is_classifier
@@ -49,6 +50,7 @@ def plot_tree(
     precision: int | None = 3,
     ax: Axes | None = None,
     fontsize: int | None = None,
+    fill_colors: Sequence[str] | None = None,
 ) -> list[Text]:
     """`decision_tree.plot()`, with the arguments of `sklearn.tree.plot_tree`; returns the texts.
 

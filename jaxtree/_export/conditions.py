@@ -5,7 +5,7 @@ the values that the split saw in training, and leaves the rest to a closing line
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -58,8 +58,9 @@ class Interval:
 
     def __and__(self, other: "Interval") -> "Interval":
         lowers = [side.lower for side in (self, other) if side.lower is not None]
-        return replace(
-            self,
+        return Interval(
+            self.feature,
+            self.column,
             lower=max(lowers, default=None),
             upper=min(self.upper, other.upper),
             missing=self.missing and other.missing,
@@ -118,8 +119,9 @@ class Subset:
             codes = self.codes | other.codes if other.negated else other.codes - self.codes
         else:
             codes = self.codes - other.codes if other.negated else self.codes & other.codes
-        return replace(
-            self,
+        return Subset(
+            self.feature,
+            self.column,
             codes=codes,
             negated=self.negated and other.negated,
             missing=self.missing and other.missing,

@@ -87,11 +87,11 @@ class Rule(Sequence[Any]):
         return not self._paths.tree._is_leaf[self.node]
 
     def _premise(self, *, full: bool = False) -> str:
-        texts = []
-        for condition in self.conditions:
+        conditions, texts = self.conditions, []
+        for condition in conditions:
             phrase = condition.phrase(full=full)
             text = phrase.about(condition.column)
-            texts.append(f"({text})" if phrase.alternatives and len(self.conditions) > 1 else text)
+            texts.append(f"({text})" if phrase.alternatives and len(conditions) > 1 else text)
         return " and ".join(texts) or "true"
 
     @property

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from jaxtree import load
 from jaxtree._predict import route
 from jaxtree._storage.container import read_state, write_state
+from tests.export_tables import ordered_model
 from tests.saved_models import FOLDER, estimators
 
 FILES = {name: (FOLDER / "version_1" / f"{name}.jaxtree").read_bytes() for name in estimators()}
@@ -144,6 +145,36 @@ def test_a_broken_tree_is_refused_in_files_and_pickles(path, array, index, value
         load(path)
     with pytest.raises(ValueError, match=cause):
         estimators()["regressor"].__setstate__(state)
+
+
+@pytest.mark.parametrize(
+    ("keys", "value", "cause"),
+    [
+        (("tree", "saw_missing"), np.zeros(2, bool), "differ in shape"),
+        (("tree", "saw_missing"), np.zeros(5), "'saw_missing' is not"),
+        (("tree", "saw_missing"), np.ones(5, bool), "a leaf has a split"),
+        (("tree", "columns", 0, "levels"), ["S"], "names no level"),
+        (("tree", "columns", 0, "levels"), ["S"] * 5, "wrong levels"),
+        (("tree", "columns", 0, "category_rows"), [1], "wrong counts"),
+    ],
+)
+def test_what_version_2_adds_is_checked(path, keys, value, cause):
+    state = place = read_state(io.BytesIO(saved(ordered_model("cart")[0], path)))
+    for key in keys[:-1]:
+        place = place[key]
+    place[keys[-1]] = value
+    write_state(path, state)
+    with pytest.raises(ValueError, match=cause):
+        load(path)
+
+
+@pytest.mark.parametrize("chosen", [-1, 99, 0.5])
+def test_a_choice_off_the_path_is_refused(path, chosen):
+    state = state_of("cart")
+    state["cv_path"]["chosen"] = chosen
+    write_state(path, state)
+    with pytest.raises(ValueError, match="not on the pruning path"):
+        load(path)
 
 
 def loads_or_refuses(path):

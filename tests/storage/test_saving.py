@@ -130,6 +130,15 @@ def test_ordered_levels_come_back(round_trip):
     assert again.apply(rows).tolist() == model.apply(rows).tolist()
 
 
+def test_a_tree_of_medians_comes_back_prints_and_converts_as_one(round_trip):
+    model = DecisionTreeRegressor().fit(X, Y).set_params(splitter="lookahead")
+    model.tree_ = dataclasses.replace(model.tree_, _impurity_name="absolute_error")
+    again = round_trip(model)
+    assert again.to_text().endswith("Predictions are medians.")
+    converted = again.to_sklearn()
+    assert (converted.criterion, converted.splitter) == ("absolute_error", "best")
+
+
 def test_several_outputs_come_back(round_trip):
     y = np.column_stack([Y, np.arange(8) % 3])
     for model in (DecisionTreeClassifier(), DecisionTreeRegressor()):
