@@ -1,19 +1,17 @@
 """The pass from the leaves to the root that the prunings share."""
 
-from typing import Annotated
-
 import numpy as np
+from jaxtyping import Float
 
 from jaxtree._tree import Tree
-from jaxtree._typing import Host
 
 
-def split_savings(tree: Tree, cost: Annotated[Host, "nodes"]) -> Annotated[Host, "nodes"]:
+def split_savings(tree: Tree, cost: Float[np.ndarray, "nodes"]) -> Float[np.ndarray, "nodes"]:
     """How much less each node's children cost than the node itself; 0 at a leaf."""
     return np.where(tree._is_leaf, 0.0, cost - sum_children(tree, cost))
 
 
-def sum_children(tree: Tree, amounts: Annotated[Host, "nodes"]) -> Annotated[Host, "nodes"]:
+def sum_children(tree: Tree, amounts: Float[np.ndarray, "nodes"]) -> Float[np.ndarray, "nodes"]:
     """The sum over each node's children."""
     sums = np.zeros(tree.node_count)
     np.add.at(sums, tree._parent[1:], amounts[1:])
@@ -21,8 +19,8 @@ def sum_children(tree: Tree, amounts: Annotated[Host, "nodes"]) -> Annotated[Hos
 
 
 def subtree_savings(
-    tree: Tree, savings: Annotated[Host, "nodes"], least: float
-) -> Annotated[Host, "nodes"]:
+    tree: Tree, savings: Float[np.ndarray, "nodes"], least: float
+) -> Float[np.ndarray, "nodes"]:
     """What each subtree saves, once the subtrees below it that save `least` or less are gone."""
     total = savings.copy()
     for nodes in reversed(tree._levels[1:]):

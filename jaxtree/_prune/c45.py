@@ -1,9 +1,9 @@
 """What C4.5 does to a grown tree: collapse it, then prune it with subtree raising."""
 
 from collections.abc import Iterator
-from typing import Annotated
 
 import numpy as np
+from jaxtyping import Float, Integer
 
 from jaxtree._data.dataset import Dataset
 from jaxtree._prune.bottom_up import split_savings, subtree_savings
@@ -11,7 +11,6 @@ from jaxtree._prune.draft import Draft
 from jaxtree._prune.flow import Batch, Flow, Step
 from jaxtree._prune.pessimistic import MARGIN, charges
 from jaxtree._tree import C45_EPSILON, Tree, cut
-from jaxtree._typing import Host
 
 # C4.5 drops a subtree unless it saves more training errors than this.
 COLLAPSE_MARGIN = 1e-3
@@ -68,12 +67,12 @@ def _prune(flow: Flow, batch: Batch, confidence: float) -> Iterator[Batch]:
         batch = batch.only(to_raise)
 
 
-def _charge_leaves(draft: Draft, leaves: Annotated[Host, "leaves"], confidence: float) -> None:
+def _charge_leaves(draft: Draft, leaves: Integer[np.ndarray, "leaves"], confidence: float) -> None:
     both = np.stack([draft.weights[leaves], draft.complete_weights[leaves]])
     draft.charge[leaves], draft.complete_charge[leaves] = charges(both, confidence)
 
 
-def _heaviest(step: Step) -> Annotated[Host, "nodes"]:
+def _heaviest(step: Step) -> Integer[np.ndarray, "nodes"]:
     """Each node's heaviest child, as an index into the step's children; the last of equals."""
     weight = step.weights.sum(-1)
     most = np.maximum.reduceat(weight, step.first)[step.parent]
@@ -81,8 +80,8 @@ def _heaviest(step: Step) -> Annotated[Host, "nodes"]:
 
 
 def _charge_with_all_rows(
-    flow: Flow, step: Step, heaviest: Annotated[Host, "nodes"], confidence: float
-) -> Annotated[Host, "nodes"]:
+    flow: Flow, step: Step, heaviest: Integer[np.ndarray, "nodes"], confidence: float
+) -> Float[np.ndarray, "nodes"]:
     """What each heaviest child's subtree would be charged for all the rows of its parent.
 
     Its own complete rows stay where they are, so only the others are sent down. A child that is a

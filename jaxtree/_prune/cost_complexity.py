@@ -1,15 +1,15 @@
 """Cost-complexity pruning: the smallest subtree that minimises cost + α · leaves."""
 
 from dataclasses import replace
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Float, Integer
 
 from jaxtree._prune.bottom_up import split_savings
 from jaxtree._prune.path import PruningPath
 from jaxtree._prune.scale import shifted, with_finite_costs
 from jaxtree._tree import Tree, cut
-from jaxtree._typing import Host
 
 COSTS = ("impurity", "entropy", "gini", "error")
 # A split that saves less than this share of its node's cost saves only rounding error.
@@ -25,9 +25,9 @@ class Links(NamedTuple):
 
     path: PruningPath
     # The first entry of the path in which each node is not split.
-    step: Annotated[Host, "nodes"]
+    step: Integer[np.ndarray, "nodes"]
 
-    def step_at(self, alpha: float | Host) -> Host:
+    def step_at(self, alpha: Float[np.ndarray, "*shape"]) -> Integer[np.ndarray, "*shape"]:
         """The entry of the path that each alpha gives."""
         return self.path.ccp_alphas.searchsorted(alpha * (1 + ALPHA_TIE), side="right") - 1
 
@@ -73,7 +73,7 @@ def weakest_links(tree: Tree, cost: str) -> Links:
     return Links(path, step)
 
 
-def node_costs(tree: Tree, cost: str) -> Annotated[Host, "nodes"]:
+def node_costs(tree: Tree, cost: str) -> Float[np.ndarray, "nodes"]:
     """Each node's cost as a leaf, times its share of the training weight."""
     weight = tree.weighted_n_node_samples
     if tree._classes is None:
@@ -100,7 +100,7 @@ def check_regression_cost(cost: str, impurity_name: str) -> None:
         )
 
 
-def _critical_alphas(tree: Tree, savings: Annotated[Host, "nodes"]) -> Annotated[Host, "nodes"]:
+def _critical_alphas(tree: Tree, savings: Float[np.ndarray, "nodes"]) -> Float[np.ndarray, "nodes"]:
     """The alpha at which each split would go if it were the root; 0 at a leaf.
 
     A *link* is a group of splits that go at one alpha: their saving ÷ the leaves that they add. A

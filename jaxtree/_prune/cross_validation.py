@@ -1,24 +1,22 @@
 """Scoring every size of a fold's tree at once, and choosing a size from the folds' scores."""
 
-from typing import Annotated
-
 import numpy as np
+from jaxtyping import Float, Integer, Real
 
 from jaxtree._predict.route import Parts
 from jaxtree._prune.cost_complexity import Links
 from jaxtree._prune.held_out import LOSS_TIE, Sample, Tally, visits, whole_and_blended
 from jaxtree._prune.path import PruningPath
 from jaxtree._tree import Tree
-from jaxtree._typing import Host
 
 
-def typical_alphas(path: PruningPath) -> Annotated[Host, "subtrees"]:
+def typical_alphas(path: PruningPath) -> Float[np.ndarray, "subtrees"]:
     """For each subtree, the geometric middle of the range of alphas that give it."""
     root = np.sqrt(path.ccp_alphas)
     return np.append(root[:-1] * root[1:], np.inf)
 
 
-def spread_sizes(path: PruningPath, count: int) -> Annotated[Host, "some"]:
+def spread_sizes(path: PruningPath, count: int) -> Integer[np.ndarray, "some"]:
     """At most `count` entries, first and last included, about evenly spaced in log(leaves)."""
     leaves = path.n_leaves[::-1]
     if len(leaves) <= count:
@@ -31,7 +29,7 @@ def spread_sizes(path: PruningPath, count: int) -> Annotated[Host, "some"]:
 
 
 def choose(
-    score: Annotated[Host, "subtrees"], std_error: Annotated[Host, "subtrees"], one_se: bool
+    score: Float[np.ndarray, "subtrees"], std_error: Float[np.ndarray, "subtrees"], one_se: bool
 ) -> int:
     """The smallest subtree that scores as well as the best, or within its standard error."""
     if not np.isfinite(score).any():
@@ -44,7 +42,7 @@ def choose(
     return int(np.flatnonzero(score >= score[best] - std_error[best])[-1] if one_se else best)
 
 
-def squared_errors(tree: Tree, links: Links, sample: Sample) -> Annotated[Host, "subtrees"]:
+def squared_errors(tree: Tree, links: Links, sample: Sample) -> Float[np.ndarray, "subtrees"]:
     """The mean squared error on the sample of each subtree on the path; for classes, Brier's."""
     whole, blended = whole_and_blended(tree, sample)
     row, node, _ = whole
@@ -62,10 +60,10 @@ def squared_errors(tree: Tree, links: Links, sample: Sample) -> Annotated[Host, 
 
 def _losses(
     tree: Tree,
-    index: Annotated[Host, "n"],
-    values: Annotated[Host, "values outputs classes"],
-    y: Annotated[Host, "n outputs"],
-) -> Annotated[Host, "n"]:
+    index: Integer[np.ndarray, "n"],
+    values: Float[np.ndarray, "values outputs classes"],
+    y: Real[np.ndarray, "n outputs"],
+) -> Float[np.ndarray, "n"]:
     """The squared error of `values[index]`."""
     if tree._classes is None:
         return ((y - values[index, :, 0]) ** 2).mean(-1)
@@ -75,7 +73,7 @@ def _losses(
 
 def _blended_rises(
     tree: Tree, links: Links, sample: Sample, parts: Parts
-) -> Annotated[Host, "subtrees"]:
+) -> Float[np.ndarray, "subtrees"]:
     """The loss of rows that blend in the whole tree, then its rise at each step of the path.
 
     A row's answer is the root's, moved by each visit to a child for as long as the parent is split.

@@ -1,13 +1,12 @@
 """A C4.5 tree that can be changed in place, as subtree raising needs."""
 
 from dataclasses import replace
-from typing import Annotated
 
 import numpy as np
+from jaxtyping import Bool, Integer
 
 from jaxtree._ragged import ranges
 from jaxtree._tree import BLEND, STOP, UNDEFINED, Tree, cut
-from jaxtree._typing import Host
 
 # A leaf without rows, which stands for every branch that a split does not have yet.
 EMPTY = -1
@@ -50,10 +49,10 @@ class Draft:
         self.charge, self.complete_charge = np.zeros(shape[0]), np.zeros(shape[0])
         self._reserve(0)
 
-    def splits(self, nodes: Annotated[Host, "n"]) -> Annotated[Host, "n"]:
+    def splits(self, nodes: Integer[np.ndarray, "n"]) -> Bool[np.ndarray, "n"]:
         return self.fan[nodes] > 0
 
-    def lift(self, children: Annotated[Host, "n"], parents: Annotated[Host, "n"]) -> None:
+    def lift(self, children: Integer[np.ndarray, "n"], parents: Integer[np.ndarray, "n"]) -> None:
         """Give each parent the subtree of its child."""
         for name in SPLIT_FIELDS:
             field = getattr(self, name)
@@ -61,11 +60,11 @@ class Draft:
 
     def rebuild(
         self,
-        nodes: Annotated[Host, "n"],
-        first: Annotated[Host, "n"],
-        children: Annotated[Host, "children"],
-        codes: Annotated[Host, "children"],
-    ) -> Annotated[Host, "children"]:
+        nodes: Integer[np.ndarray, "n"],
+        first: Integer[np.ndarray, "n"],
+        children: Integer[np.ndarray, "children"],
+        codes: Integer[np.ndarray, "children"],
+    ) -> Integer[np.ndarray, "children"]:
         """Give the nodes copies of these children, each from its `first` on; return the copies."""
         self._reserve(len(children))
         copies = self._used + np.arange(len(children))
@@ -106,7 +105,7 @@ class Draft:
         )
         return cut(tree, fan < 2)
 
-    def _walk(self) -> tuple[Annotated[Host, "nodes"], Annotated[Host, "nodes"]]:
+    def _walk(self) -> tuple[Integer[np.ndarray, "nodes"], Integer[np.ndarray, "nodes"]]:
         """The nodes that hold rows, level by level, and the place of each one's parent."""
         levels, parents, done = [np.zeros(1, np.intp)], [np.full(1, -1)], 0
         while len(nodes := levels[-1]):

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Bool, Float, Integer, Real
 
 from jaxtree._data.dataset import Dataset
 from jaxtree._prune.draft import EMPTY, Draft
 from jaxtree._prune.host_table import incomplete_rows, on_host, row_weights
 from jaxtree._ragged import ranges, starts
 from jaxtree._tree import C45_EPSILON
-from jaxtree._typing import Host
 
 # Parts of rows in a batch, beyond those of its last node: enough to hide the cost of a call.
 BATCH_PARTS = 1 << 18
@@ -22,16 +22,16 @@ DENSE_BRANCHES = 8
 class Batch(NamedTuple):
     """Some splits, and the parts of rows in them."""
 
-    nodes: Annotated[Host, "nodes"]
+    nodes: Integer[np.ndarray, "nodes"]
     # A label that passes from each node to its children.
-    owner: Annotated[Host, "nodes"]
-    row: Annotated[Host, "parts"]
+    owner: Integer[np.ndarray, "nodes"]
+    row: Integer[np.ndarray, "parts"]
     # An index into `nodes`.
-    slot: Annotated[Host, "parts"]
-    weight: Annotated[Host, "parts"]
+    slot: Integer[np.ndarray, "parts"]
+    weight: Float[np.ndarray, "parts"]
 
     def only(
-        self, nodes: Annotated[Host, "nodes"], parts: Annotated[Host, "parts"] | bool = True
+        self, nodes: Bool[np.ndarray, "nodes"], parts: Bool[np.ndarray, "parts"] | bool = True
     ) -> "Batch":
         """The marked parts of the marked nodes."""
         kept = np.flatnonzero(nodes[self.slot] & parts)
@@ -45,18 +45,18 @@ class Step:
 
     batch: Batch
     # Where each node's children begin.
-    first: Annotated[Host, "nodes"]
+    first: Integer[np.ndarray, "nodes"]
     # An index into the batch's nodes.
-    parent: Annotated[Host, "children"]
+    parent: Integer[np.ndarray, "children"]
     # A node of the draft, or EMPTY for a category that is new to the split.
-    child: Annotated[Host, "children"]
-    code: Annotated[Host, "children"]
+    child: Integer[np.ndarray, "children"]
+    code: Integer[np.ndarray, "children"]
     # The index of each part's child; for a missing value, the number of children + its slot.
-    route: Annotated[Host, "parts"]
+    route: Integer[np.ndarray, "parts"]
     # What each child takes of a part whose value is missing.
-    share: Annotated[Host, "children"]
+    share: Float[np.ndarray, "children"]
     # The class weights that the batch brings.
-    weights: Annotated[Host, "children classes"]
+    weights: Float[np.ndarray, "children classes"]
 
 
 class Flow:
@@ -97,7 +97,7 @@ class Flow:
             weights += share[:, None] * sums[len(child) + parent]
         return Step(batch, first, parent, child, code, route, share, weights)
 
-    def settle(self, step: Step) -> Annotated[Host, "children"]:
+    def settle(self, step: Step) -> Bool[np.ndarray, "children"]:
         """Make the step's children and statistics the draft's; say whose rows may have changed."""
         draft, batch, count = self.draft, step.batch, len(step.child)
         if (step.child == EMPTY).any():
@@ -117,7 +117,7 @@ class Flow:
         draft.complete_weights[step.child] = complete[:count]
         return changed
 
-    def descend(self, step: Step, wanted: Annotated[Host, "children"]) -> Iterator[Batch]:
+    def descend(self, step: Step, wanted: Bool[np.ndarray, "children"]) -> Iterator[Batch]:
         """The batches of the wanted children, made one at a time since missing values multiply."""
         batch, count = step.batch, len(step.child)
         children = np.flatnonzero(wanted)
@@ -142,7 +142,9 @@ class Flow:
                 weight = np.concatenate([weight, batch.weight[part] * step.share[some].repeat(fan)])
             yield Batch(step.child[some], batch.owner[step.parent[some]], row, slot, weight)
 
-    def _by_category(self, batch: Batch, x: Annotated[Host, "parts"]) -> tuple[Host, ...]:
+    def _by_category(
+        self, batch: Batch, x: Float[np.ndarray, "parts"]
+    ) -> tuple[Integer[np.ndarray, "_"], ...]:
         """The children that the nodes have or that the values call for, and each part's child."""
         draft, nodes, slot = self.draft, batch.nodes, batch.slot
         width, fan = self._width[draft.feature[nodes]], draft.fan[nodes]
@@ -166,7 +168,13 @@ class Flow:
         first, parent = branches.searchsorted(offset), offset.searchsorted(branches, "right") - 1
         return first, parent, child, branches - offset[parent], index[len(present) :]
 
-    def _by_class(self, group: Host, row: Host, weight: Host | None, groups: int) -> Host:
+    def _by_class(
+        self,
+        group: Integer[np.ndarray, "parts"],
+        row: Integer[np.ndarray, "parts"],
+        weight: Float[np.ndarray, "parts"] | None,
+        groups: int,
+    ) -> Real[np.ndarray, "groups classes"]:
         classes = self.draft.weights.shape[1]
         sums = np.bincount(group * classes + self._y[row], weight, groups * classes)
         return sums.reshape(groups, classes)

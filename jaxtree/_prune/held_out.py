@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Any
 
 import numpy as np
+from jaxtyping import Float, Integer, Real
 
 from jaxtree._data.dataset import Dataset
 from jaxtree._kernels.devices import DeviceChoice
@@ -14,7 +15,6 @@ from jaxtree._prune.bottom_up import sum_children
 from jaxtree._prune.host_table import DeviceTable, on_host, row_weights, weighed_rows
 from jaxtree._ragged import ranges
 from jaxtree._tree import BLEND, Tree
-from jaxtree._typing import Array, Host
 
 # Losses closer than this, relatively, are equal: the rounding of a sum of millions of weights.
 LOSS_TIE = 1e-12
@@ -26,9 +26,10 @@ VISIT_CELLS = 1 << 21
 class Sample:
     """Rows of positive weight, as the host reads them."""
 
-    matrix: Annotated[Array, "rows features"]
-    y: Annotated[Host, "rows outputs"]
-    weight: Annotated[Host, "rows"]
+    # As `on_host` gives it.
+    matrix: Any
+    y: Real[np.ndarray, "rows outputs"]
+    weight: Float[np.ndarray, "rows"]
     # Where the rows are walked down a tree, and on how many threads.
     device: DeviceChoice = None
     n_jobs: int | None = None
@@ -37,7 +38,7 @@ class Sample:
     def of(
         cls,
         data: Dataset,
-        rows: Annotated[Host, "some"] | None = None,
+        rows: Integer[np.ndarray, "some"] | None = None,
         *,
         device: DeviceChoice = None,
         n_jobs: int | None = None,
@@ -56,7 +57,7 @@ class Tally:
         self.tree = tree
         self.weight = np.zeros(tree.node_count)
         # Class weights, or the weighted sum of the targets' distances from the node's value.
-        self.sums: Host = np.zeros(tree.value.shape)
+        self.sums: Float[np.ndarray, "nodes outputs classes"] = np.zeros(tree.value.shape)
 
     def add(self, sample: Sample, parts: Parts) -> None:
         """Count these parts of rows in their nodes."""
@@ -82,7 +83,7 @@ class Tally:
             np.add.at(self.weight, parent, weight)
             np.add.at(self.sums, parent, sums)
 
-    def error_savings(self, ties: int) -> Annotated[Host, "nodes"]:
+    def error_savings(self, ties: int) -> Float[np.ndarray, "nodes"]:
         """The fall in wrong classes or squared error by each split; a tie takes the given sign."""
         tree = self.tree
         if tree._classes is None:
@@ -94,18 +95,18 @@ class Tally:
         saved = (right - right_before).mean((1, 2))
         return sum_children(tree, saved + ties * LOSS_TIE * self.weight)
 
-    def squared_savings(self) -> Annotated[Host, "nodes"]:
+    def squared_savings(self) -> Float[np.ndarray, "nodes"]:
         """The fall in squared error by each split, classes counting as indicator vectors."""
         move, weight, residual = self._moves(), self.weight[:, None, None], self.sums
         if self.tree._classes is not None:
             residual = residual - weight * self.tree.value
         return sum_children(self.tree, (move * (weight * move + 2 * residual)).sum(-1).mean(-1))
 
-    def _moves(self) -> Annotated[Host, "nodes outputs classes"]:
+    def _moves(self) -> Float[np.ndarray, "nodes outputs classes"]:
         return self.tree.value - self.tree.value[self.tree._parent]
 
 
-def whole_and_blended(tree: Tree, sample: Sample) -> tuple[Parts, Annotated[Host, "some"]]:
+def whole_and_blended(tree: Tree, sample: Sample) -> tuple[Parts, Integer[np.ndarray, "some"]]:
     """Where the rows that stay whole end, and which rows are parted by a missing value."""
     table = sample.matrix
     if isinstance(table, DeviceTable):
@@ -117,7 +118,7 @@ def whole_and_blended(tree: Tree, sample: Sample) -> tuple[Parts, Annotated[Host
     return (whole, node[whole], np.ones(len(whole))), np.flatnonzero(blends)
 
 
-def advance(tree: Tree, parts: Parts, branch: Annotated[Host, "parts"]) -> Parts:
+def advance(tree: Tree, parts: Parts, branch: Integer[np.ndarray, "parts"]) -> Parts:
     """Move parts one level down: to their branch, to every branch, or nowhere."""
     row, node, weight = parts
     blends = branch == BLEND
@@ -127,7 +128,7 @@ def advance(tree: Tree, parts: Parts, branch: Annotated[Host, "parts"]) -> Parts
     return row.repeat(fan), child, weight.repeat(fan) * share
 
 
-def visits(tree: Tree, matrix: Host, rows: Annotated[Host, "some"]) -> Iterator[Parts]:
+def visits(tree: Tree, matrix: Any, rows: Integer[np.ndarray, "some"]) -> Iterator[Parts]:
     """Every node that these rows pass through, in blocks of whole rows and of bounded size."""
     limit = max(VISIT_CELLS // tree.value[0].size, tree.node_count)
     size = limit // tree.node_count
@@ -141,7 +142,9 @@ def visits(tree: Tree, matrix: Host, rows: Annotated[Host, "some"]) -> Iterator[
         size = max(1, size * limit // (2 * len(block[0])))
 
 
-def _visits_within(tree: Tree, matrix: Host, rows: Host, limit: int) -> Parts | None:
+def _visits_within(
+    tree: Tree, matrix: Any, rows: Integer[np.ndarray, "some"], limit: int
+) -> Parts | None:
     count = len(rows)
     levels: list[Parts] = [(rows, np.zeros(count, np.intp), np.ones(count))]
     while len(levels[-1][0]):

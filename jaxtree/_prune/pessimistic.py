@@ -1,13 +1,12 @@
 """C4.5's error-based pruning, without subtree raising."""
 
 from statistics import NormalDist
-from typing import Annotated
 
 import numpy as np
+from jaxtyping import Float
 
 from jaxtree._prune.bottom_up import split_savings, subtree_savings
 from jaxtree._tree import C45_EPSILON, Tree, cut
-from jaxtree._typing import Host
 
 # C4.5 prefers the simpler tree unless it is charged this many more errors.
 MARGIN = 0.1 + C45_EPSILON
@@ -25,8 +24,8 @@ def prune_pessimistic(tree: Tree, confidence: float) -> Tree:
 
 
 def charges(
-    class_weights: Annotated[Host, "... classes"], confidence: float
-) -> Annotated[Host, "..."]:
+    class_weights: Float[np.ndarray, "... classes"], confidence: float
+) -> Float[np.ndarray, "..."]:
     """The upper confidence limit of the errors of leaves that hold these weights."""
     weight = class_weights.sum(-1)
     errors = weight - class_weights.max(-1)
@@ -42,7 +41,9 @@ def charges(
     return np.where(errors < 1, between, limit) * (weight >= C45_EPSILON)
 
 
-def _normal_limit(n: Host, errors: Host, z: float) -> Host:
+def _normal_limit(
+    n: Float[np.ndarray, "..."], errors: Float[np.ndarray, "..."], z: float
+) -> Float[np.ndarray, "..."]:
     """Wilson's upper limit on the errors among n, with a correction for continuity."""
     p = np.minimum((errors + 0.5) / n, 1)
     spread = np.sqrt(n * p * (1 - p) + z * z / 4)

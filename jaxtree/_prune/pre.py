@@ -1,14 +1,12 @@
 """Pre-pruning: a split is made only if it helps on a validation set."""
 
-from typing import Annotated
-
 import numpy as np
+from jaxtyping import Bool, Integer
 
 from jaxtree._predict.route import Parts, branches, shares
 from jaxtree._prune.held_out import Sample, Tally, advance
 from jaxtree._ragged import starts
 from jaxtree._tree import BLEND, STOP, Tree
-from jaxtree._typing import Host
 
 
 class ValidationGate:
@@ -21,8 +19,8 @@ class ValidationGate:
         self._waiting: Parts = (np.arange(count), np.zeros(count, np.intp), np.ones(count))
 
     def admit(
-        self, step: Tree, nodes: Annotated[Host, "splits"], first_child: int
-    ) -> Annotated[Host, "splits"]:
+        self, step: Tree, nodes: Integer[np.ndarray, "splits"], first_child: int
+    ) -> Bool[np.ndarray, "splits"]:
         """Which of the proposed splits strictly lower the validation error.
 
         Node 0 of `step` is a dummy, the next are the grower's `nodes` with their splits, and the
@@ -42,7 +40,7 @@ class ValidationGate:
         self._waiting = row, node, weight
         return admitted[1 : len(nodes) + 1]
 
-    def _take(self, nodes: Annotated[Host, "splits"], node_count: int) -> Parts:
+    def _take(self, nodes: Integer[np.ndarray, "splits"], node_count: int) -> Parts:
         """Remove the parts that wait in these nodes, and give them the step's numbers."""
         in_step = np.zeros(node_count, np.intp)
         in_step[nodes] = np.arange(1, len(nodes) + 1)
@@ -51,7 +49,7 @@ class ValidationGate:
         self._waiting = row[~taken], node[~taken], weight[~taken]
         return row[taken], in_step[node[taken]], weight[taken]
 
-    def _tally(self, step: Tree, parts: Parts, branch: Annotated[Host, "parts"]) -> Tally:
+    def _tally(self, step: Tree, parts: Parts, branch: Integer[np.ndarray, "parts"]) -> Tally:
         """The rows in each would-be child. Those that blend are shared out as sums, not singly."""
         row, node, weight = parts
         blends, tally = branch == BLEND, Tally(step)
