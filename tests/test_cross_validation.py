@@ -66,6 +66,7 @@ def test_cv_takes_the_best_score_and_cv_1se_the_smallest_tree_within_its_error()
     assert (best.ccp_alpha_, best.get_n_leaves()) == (path.ccp_alphas[top], path.n_leaves[top])
     assert small.get_n_leaves() == path.n_leaves[within].min() < best.get_n_leaves()
     for model in (best, small):
+        assert path.n_leaves[model.cv_path_.chosen] == model.get_n_leaves()
         refit = DecisionTreeRegressor(ccp_alpha=model.ccp_alpha_).fit(X, y)
         assert_array_equal(model.predict(X), refit.predict(X))
 
@@ -109,6 +110,8 @@ def test_the_default_score_equals_scikit_learns_scorer(estimator, target, scorin
         for each in (None, scoring)
     )
     assert_allclose(default.cv_score, scored.cv_score)
+    assert scored.scoring == scoring
+    assert default.scoring.lower().replace("negative", "neg").replace(" ", "_") == scoring
 
 
 def test_a_scorer_is_tried_on_at_most_50_sizes_from_the_whole_tree_to_the_root():

@@ -138,9 +138,17 @@ def _cross_validate(plan: Plan, shift: int) -> Fitted:
         costs=scale.shifted(path.costs[tried], -cost_shift),
         cv_score=scale.shifted(mean, -score_shift),
         cv_std_error=scale.shifted(std_error, -score_shift),
+        scoring=_score_name(plan),
+        chosen=chosen,
     )
     tree = scale.shift_tree(cut(grown, links.step <= tried[chosen]), -shift)
     return Fitted(grown, tree, float(cv_path.ccp_alphas[chosen]), cv_path)
+
+
+def _score_name(plan: Plan) -> str:
+    if plan.scorer is not None:
+        return plan.scorer.name
+    return "negative mean squared error" if plan.data.classes is None else "negative Brier score"
 
 
 def _score_fold(

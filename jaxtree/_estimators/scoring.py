@@ -16,7 +16,9 @@ from jaxtree._tree import Tree
 class Scorer:
     def __init__(self, estimator: Any, X: Any, y: Any, weight: Any) -> None:
         self._estimator, self._table = estimator, indexable(X, y)
-        self._scorer = check_scoring(estimator, estimator.scoring)
+        scoring = estimator.scoring
+        self._scorer = check_scoring(estimator, scoring)
+        self.name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
         takes_weights = "sample_weight" in signature(self._scorer).parameters
         self._weight = np.asarray(weight) if takes_weights and weight is not None else None
 
