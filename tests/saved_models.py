@@ -26,7 +26,7 @@ def table(rows=60, start=0):
         {
             "size": np.where(i % 11 == 0, np.nan, i * 7 % 20 / 4),
             "colour": [[None, "red", "grün", "blue", "red"][k % 5] for k in i],
-            "floor": pd.Categorical(i * i % 7),
+            "floor": pd.Categorical(i * i % 7, ordered=True),
             "member": i % 4 == 0,
             "day": [date(2024, 1, 1) + timedelta(int(k * 5 % 13)) for k in i],
             "sent": pd.to_datetime(i * 3 % 17, unit="h", utc=True).tz_convert("Europe/Berlin"),
@@ -46,15 +46,22 @@ def estimators():
     }
 
 
+def estimators_of(version):
+    """With what later versions added."""
+    ordered = DecisionTreeRegressor(max_depth=3, use_category_order=True)
+    return estimators() | ({"ordered": ordered} if version >= 2 else {})
+
+
 def fitted(name):
     X, amount = table()
     labels = {
         "cart": np.where(amount > 2, "high", "low"),
         "regressor": amount,
+        "ordered": amount + X["floor"].astype(float),
         "id3": amount.astype(np.int32),
         "c45": amount > 1,
     }
-    return estimators()[name].fit(X, labels[name])
+    return estimators_of(VERSION)[name].fit(X, labels[name])
 
 
 def behaviour(model):
@@ -73,8 +80,9 @@ def behaviour(model):
 if __name__ == "__main__":
     folder = FOLDER / f"version_{VERSION}"
     folder.mkdir(parents=True)
-    for name in estimators():
+    for name in estimators_of(VERSION):
         model = fitted(name)
         model.save(folder / f"{name}.jaxtree")
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(model, protocol=4))
+        (folder / f"{name}.txt").write_text(model.to_text() + "\n", "utf-8")
         (folder / f"{name}.json").write_text(json.dumps(behaviour(model)) + "\n")

@@ -60,7 +60,7 @@ def to_onnx(view: View, named: bool) -> onnx.ModelProto:
         inputs, matrix = _read_columns(graph, view)
     else:
         inputs, matrix = _read_matrix(graph, view)
-    outputs = _predict(graph, view.tree, _walk(graph, view.tree, matrix))
+    outputs = _predict(graph, view, _walk(graph, view.tree, matrix))
     return helper.make_model(
         helper.make_graph(graph.nodes, "tree", inputs, outputs),
         producer_name="jaxtree",
@@ -192,13 +192,14 @@ def _step(step: _Graph, outer: _Graph, tree: Tree, matrix: str, node: str) -> st
     return step("Where", is_missing, child(tree._missing_branch), next_node)
 
 
-def _predict(graph: _Graph, tree: Tree, node: str) -> list[onnx.ValueInfoProto]:
+def _predict(graph: _Graph, view: View, node: str) -> list[onnx.ValueInfoProto]:
     prediction, probabilities = OUTPUTS
+    tree = view.tree
     value = tree.value[:, 0]
-    if tree._classes is None:
+    if view.labels is None:
         graph("Gather", value[:, 0], node, name=prediction)
         return [_declare(prediction, TensorProto.DOUBLE)]
-    labels, best = _plain_labels(tree._classes[0].tolist()), tree._best_class(value)
+    labels, best = _plain_labels(view.labels[0]), tree._best_class(value)
     if tree._c45:
         value, best = np.concatenate([value, np.full_like(value, np.nan)]), np.tile(best, 2)
     graph("Gather", labels, graph("Gather", best, node), name=prediction)

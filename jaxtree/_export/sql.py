@@ -31,8 +31,8 @@ def to_sql(view: View, dialect_name: str, output: str, class_label: object) -> s
 
     if output == "node":
         return _expression(view, dialect, str)
-    if output == "prediction" and tree._classes is not None:
-        labels = [dialect.constant(label) for label in tree._classes[0].tolist()]
+    if output == "prediction" and view.labels is not None:
+        labels = [dialect.constant(label) for label in view.labels[0]]
         best = tree._best_class(tree.value[:, 0])
         return _expression(view, dialect, lambda node: labels[best[node]])
     values = tree.value[:, 0, view.class_index(class_label) if output == "probability" else 0]

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from jaxtree._export import formatting
 from jaxtree._schema import Column
 from jaxtree._tree import Tree
@@ -45,7 +47,7 @@ class View:
         """The place of a class of the first output, given by its own label or by its new name."""
         if self.tree._classes is None or self.labels is None:
             raise ValueError("A regression tree has no probabilities, and no class_label.")
-        own = self.tree._classes[0].tolist()
+        own = _python_labels(self.tree._classes[0])
         for labels in (own, self.labels[0]):
             if label in labels:
                 return labels.index(label)
@@ -65,7 +67,7 @@ def _labels(tree: Tree, names: Names | None) -> list[list[Any]] | None:
         if names is not None:
             raise ValueError("class_names is for classifiers; a regression tree has no classes.")
         return None
-    own = [labels.tolist() for labels in tree._classes]
+    own = [_python_labels(labels) for labels in tree._classes]
     if names is None:
         return own
     by_output = [names] if len(own) == 1 else list(names)
@@ -78,6 +80,13 @@ def _labels(tree: Tree, names: Names | None) -> list[list[Any]] | None:
     if any(len(set(map(str, output))) < len(output) for output in labels):
         raise ValueError("class_names gives two classes one name; make the names distinct.")
     return labels
+
+
+def _python_labels(labels: np.ndarray) -> list[Any]:
+    if labels.dtype.kind in "Mm" and np.datetime_data(labels.dtype)[0] == "ns":
+        # NumPy would make integers of these.
+        return list(labels)
+    return labels.tolist()
 
 
 def _renamed(old: list[Any], names: Names, argument: str, things: str) -> list[Any]:

@@ -166,6 +166,14 @@ def test_new_names_are_printed_while_rows_are_read_by_the_old():
         assert "age > 0.5" in model.to_dot(**names)
 
 
+def test_classes_that_are_times_print_as_times():
+    times = np.array(["2024-05-01", "2024-05-02"], "datetime64[ns]")
+    model = DecisionTreeClassifier().fit([[0], [1]], times)
+    rules = model.rules(class_label=times[1])
+    for printed in (model.to_text(), str(rules), model.to_sql("duckdb")):
+        assert "2024-05-02" in printed
+
+
 def test_each_output_has_its_own_class_names():
     model = DecisionTreeClassifier().fit([[0], [1]], [[0, 0], [1, 1]])
     assert "b (100%); y (100%)" in model.to_text(class_names=[["a", "b"], ["x", "y"]])

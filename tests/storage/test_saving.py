@@ -6,6 +6,7 @@ import io
 import json
 import os
 import pickle
+import re
 import stat
 import subprocess
 import sys
@@ -84,6 +85,19 @@ def test_models_of_version_1_still_open(name, suffix, round_trip):
     for copied in (model, round_trip(model)):
         assert saved_models.behaviour(copied) == json.loads(path.with_suffix(".json").read_text())
         assert copied.tree_._saw_missing is None
+
+
+@pytest.mark.parametrize("name", saved_models.estimators_of(2))
+@pytest.mark.parametrize("suffix", [".jaxtree", ".pickle"])
+def test_models_of_version_2_still_open(name, suffix):
+    path = (saved_models.FOLDER / "version_2" / name).with_suffix(suffix)
+    model = load(path) if suffix == ".jaxtree" else pickle.loads(path.read_bytes())
+    assert repr(model) == repr(saved_models.estimators_of(2)[name])
+    assert saved_models.behaviour(model) == json.loads(path.with_suffix(".json").read_text())
+    # The conditions' short form rests on what version 2 added.
+    texts = model.to_text(), path.with_suffix(".txt").read_text("utf-8")
+    now, then = (re.findall(r"\|-- (.*?): ", text) for text in texts)
+    assert now == then != []
 
 
 @pytest.mark.parametrize(
