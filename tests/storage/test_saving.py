@@ -6,6 +6,7 @@ import io
 import json
 import os
 import pickle
+import re
 import stat
 import subprocess
 import sys
@@ -86,6 +87,19 @@ def test_models_of_version_1_still_open(name, suffix, round_trip):
         assert copied.tree_._saw_missing is None
 
 
+@pytest.mark.parametrize("name", saved_models.estimators_of(2))
+@pytest.mark.parametrize("suffix", [".jaxtree", ".pickle"])
+def test_models_of_version_2_still_open(name, suffix):
+    path = (saved_models.FOLDER / "version_2" / name).with_suffix(suffix)
+    model = load(path) if suffix == ".jaxtree" else pickle.loads(path.read_bytes())
+    assert repr(model) == repr(saved_models.estimators_of(2)[name])
+    assert saved_models.behaviour(model) == json.loads(path.with_suffix(".json").read_text())
+    # The conditions' short form rests on what version 2 added.
+    texts = model.to_text(), path.with_suffix(".txt").read_text("utf-8")
+    now, then = (re.findall(r"\|-- (.*?): ", text) for text in texts)
+    assert now == then != []
+
+
 @pytest.mark.parametrize(
     "labels",
     [
@@ -128,6 +142,15 @@ def test_ordered_levels_come_back(round_trip):
     again = round_trip(model)
     assert again.to_text() == model.to_text()
     assert again.apply(rows).tolist() == model.apply(rows).tolist()
+
+
+def test_a_tree_of_medians_comes_back_prints_and_converts_as_one(round_trip):
+    model = DecisionTreeRegressor().fit(X, Y).set_params(splitter="lookahead")
+    model.tree_ = dataclasses.replace(model.tree_, _impurity_name="absolute_error")
+    again = round_trip(model)
+    assert again.to_text().endswith("Predictions are medians.")
+    converted = again.to_sklearn()
+    assert (converted.criterion, converted.splitter) == ("absolute_error", "best")
 
 
 def test_several_outputs_come_back(round_trip):
