@@ -106,7 +106,7 @@ class Groupings(NamedTuple):
 
 
 class Tests(NamedTuple):
-    """How nodes share out their entries among parts. Numbers up to `low` go to part 0, others to 1."""
+    """How nodes share out their entries. Numbers up to `low` go to part 0, and others to 1."""
 
     start: Int[Host, "splits"]
     size: Int[Host, "splits"]
@@ -188,7 +188,8 @@ class Backend(Protocol):
 class BinnedTable(Protocol):
     """A table, placed and cut into bins once. Growths share it, and none changes it."""
 
-    problem: Problem
+    @property
+    def problem(self) -> Problem: ...
 
     def start(self, problem: Problem, roots: Sequence[Root]) -> Backend:
         """A growth. Its problem may differ from the table's in the options and the criterion."""

@@ -60,8 +60,10 @@ class C45Policy(Policy):
         start, size = nodes.start.copy(), nodes.size + shared.size
         start[moves] = top + starts(size[moves])
         own = SharedEntries(nodes.start, nodes.size, np.ones(len(size)))
-        runs = (np.stack(both, 1)[moves].ravel() for both in zip(own, shared, strict=True))
-        backend.copy_entries(*runs, top=top)  # type: ignore[misc]
+        runs = SharedEntries._make(
+            np.stack(both, 1)[moves].ravel() for both in zip(own, shared, strict=True)
+        )
+        backend.copy_entries(runs.start, runs.size, runs.share, top)
 
         # The parent's scale still holds them, as they are a part of its entries.
         stats = backend.node_stats(start, size, nodes.scale)

@@ -19,7 +19,7 @@ from jaxtree._typing import Host
 
 
 class Step(NamedTuple):
-    """Nodes that are all small, or have `siblings`: large ones, or a mix where the budget says so."""
+    """Small nodes, or nodes with `siblings`: large ones, or a mix where the budget says so."""
 
     nodes: Nodes
     parents: Carry | None

@@ -68,7 +68,7 @@ def grow_together(
     n_jobs: int | None = None,
     verbose: bool = False,
 ) -> list[Tree]:
-    """Bin once, and grow a tree on each set of rows. None is all; a row listed twice weighs double."""
+    """Bin once, and grow a tree on each set of rows. None is all; a repeated row weighs more."""
     roots = [_root_of(data, rows) for rows in row_sets]
     rules = policy_for(options).cut_rules(options)
     with open_table(data, options, rules, roots, backend, device, n_jobs, verbose) as table:

@@ -21,7 +21,7 @@ COMPILING = "Compiling loops for this CPU. That takes some seconds, once: they a
 # Division by zero gives infinity, as in NumPy, and needs no branch. Loops allocate nothing, so they
 # go without the counting of references, as the docs of `register_jitable` show.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-INNER_OPTIONS: dict[str, Any] = {"jit_options": OPTIONS, "strict": False}
+INNER_OPTIONS: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True}
 _methods: dict[str, Any] = {}
 
 
@@ -43,7 +43,7 @@ def register_function(function: Callable[..., Any], form: Callable[..., Any]) ->
     """Compile `form` where a loop calls `function`."""
     # `overload` would compile it again for each kind of caller, and a plain `njit` for each
     # constant that it is given.
-    dispatcher = numba.njit(form, no_cpython_wrapper=True, **OPTIONS)
+    dispatcher = numba.njit(form, **INNER_OPTIONS)
 
     def type_of_call(context: Any) -> Any:
         def typer(*types: Any) -> Any:
@@ -70,7 +70,8 @@ def register_method(method: Callable[..., Any]) -> None:
 
     _methods[method.__name__] = method
     own_method.__signature__ = inspect.signature(method)  # type: ignore[attr-defined]
-    overload_method(numba.types.BaseNamedTuple, method.__name__, **INNER_OPTIONS)(own_method)
+    options: dict[str, Any] = {"jit_options": INNER_OPTIONS, "strict": False}
+    overload_method(numba.types.BaseNamedTuple, method.__name__, **options)(own_method)
 
 
 class _Announcer(event.Listener):

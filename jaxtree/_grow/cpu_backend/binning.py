@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Float64, Int64, UInt8
 
-from jaxtree._grow.cpu_backend.cells import Cells, dense_cell, unsigned
+from jaxtree._grow.cpu_backend.cells import Cells, dense_cell, signed, unsigned
 from jaxtree._grow.cpu_backend.workers import Workers
 from jaxtree._grow.criteria.numerics import bits_of
 from jaxtree._kernels.loops import inner, loop
@@ -95,7 +95,7 @@ def make_bins(
 @inner
 def bin_of(grid: Grid, column: int, value: float) -> int:
     own = _slice_of(value, grid.median[column], grid.nearest[column])
-    return np.int64(grid.bin_of_slice[column, own])
+    return signed(grid.bin_of_slice[column, own])
 
 
 def _empty_grid(n_columns: int) -> Grid:
@@ -133,7 +133,7 @@ def _centres(
 def _slice_of(value: float, median: float, nearest: int) -> int:
     distance = value - median
     steps = min(max((bits_of(abs(distance)) >> DROPPED_BITS) - nearest, 1), SIDE_SLICES)
-    side = np.int64(distance > 0) - np.int64(distance < 0)
+    side = signed(distance > 0) - signed(distance < 0)
     return MEDIAN_SLICE + side * steps if value == value else MISSING_SLICE
 
 

@@ -1,6 +1,6 @@
 """The table in one type, whatever its width and order, so that a loop is compiled only once."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Float32, Float64, Int32, Int64
@@ -8,6 +8,9 @@ from jaxtyping import Float, Float32, Float64, Int32, Int64
 from jaxtree._data.sparse import SparseMatrix
 from jaxtree._kernels.loops import in_loops_as, inner
 from jaxtree._typing import Host
+
+# Widens a number that a loop has read, so that Python's arithmetic on it is the same as Numba's.
+signed: Any = np.int64
 
 
 class Cells(NamedTuple):
@@ -36,7 +39,7 @@ def as_cells(matrix: Float[Host, "rows columns"] | SparseMatrix) -> Cells:
 
 def frozen(array: Host) -> Host:
     """A read-only view: the user's array may be one, and to Numba that is another type."""
-    view = np.require(array, requirements="CA").view()
+    view = np.require(array, requirements=["C", "A"]).view()
     view.flags.writeable = False
     return view
 
@@ -56,7 +59,7 @@ def stored(cells: Cells, at: int) -> float:
 
 @inner
 def dense_cell(cells: Cells, row: int, column: int) -> float:
-    return stored(cells, np.int64(row) * cells.row_stride + column * cells.column_stride)
+    return stored(cells, signed(row) * cells.row_stride + column * cells.column_stride)
 
 
 @inner

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Int, Int64, UInt8
 
 from jaxtree._grow.backend import NO_SLOT, Query
-from jaxtree._grow.cpu_backend.cells import unsigned
+from jaxtree._grow.cpu_backend.cells import signed, unsigned
 from jaxtree._grow.cpu_backend.node_stats import Entries, Runs
 from jaxtree._grow.cpu_backend.state import GrowthState, cut_into_pieces
 from jaxtree._grow.criteria.statistics import Layout
@@ -125,7 +125,7 @@ def _count(
                 t, q = entries.amount[0, entry], entries.amount[1, entry]
                 spread = entries.amount[2, entry]
                 for lane in range(len(wanted)):
-                    at = lane * stride + np.int64(of_row[unsigned(wanted[lane])]) * 3
+                    at = lane * stride + signed(of_row[unsigned(wanted[lane])]) * 3
                     histogram[unsigned(at)] += t
                     histogram[unsigned(at + 1)] += q
                     histogram[unsigned(at + 2)] += spread
@@ -135,10 +135,10 @@ def _count(
                 if added == n_added:
                     stat, amount = width - 1, 1
                 elif layout.n_classes:
-                    stat = added * layout.n_classes + np.int64(entries.label[added, entry])
+                    stat = added * layout.n_classes + signed(entries.label[added, entry])
                     amount = entries.amount[0, entry]
                 else:
                     stat, amount = added, entries.amount[added, entry]
                 for lane in range(len(wanted)):
-                    own = np.int64(of_row[unsigned(wanted[lane])])
+                    own = signed(of_row[unsigned(wanted[lane])])
                     histogram[unsigned(lane * stride + own * width + stat)] += amount

@@ -6,7 +6,7 @@ Each is a type of its own, so that a fit compiles only the one that it needs.
 import numpy as np
 from jaxtyping import Float64, Int, Int32, UInt32
 
-from jaxtree._grow.cpu_backend.cells import unsigned
+from jaxtree._grow.cpu_backend.cells import signed, unsigned
 from jaxtree._grow.cpu_backend.lanes import N_LANES, SPREAD, WEIGHT, LaneArrays, like
 from jaxtree._grow.cpu_backend.node_stats import Entries
 from jaxtree._grow.criteria.formulas import Criterion, has_corners
@@ -40,7 +40,7 @@ class Lanes(LaneArrays):
             )
             # Each item writes to the next lane, and only one before a cut moves on: no branch.
             for at in range(len(words)):
-                word = np.int64(words[at])
+                word = signed(words[at])
                 so_far += amounts[word >> 1]
                 left[unsigned(count)], place[unsigned(count)] = so_far, at
                 count += word & 1
@@ -109,10 +109,10 @@ class ClassLanes(Lanes):
     ) -> int:
         running, weight, count = self.running, self.running[layout.n_sums + WEIGHT], 0
         for at in range(len(words)):
-            entry = unsigned(start + (np.int64(words[at]) >> 1))
+            entry = unsigned(start + (signed(words[at]) >> 1))
             weight += entries.amount[0, entry]
             for output in range(layout.n_outputs):
-                own = output * layout.n_classes + np.int64(entries.label[output, entry])
+                own = output * layout.n_classes + signed(entries.label[output, entry])
                 running[unsigned(own)] += entries.amount[0, entry]
             if words[at] & 1:
                 for listed in range(n_present):
@@ -140,7 +140,7 @@ class TwoClassLanes(Lanes):
         left_zeros, left_ones, left_weight = self.left[0], self.left[1], self.left[2]
         ones, weight, count = self.running[1], self.running[2], 0
         for at in range(len(words)):
-            word, lane = np.int64(words[at]), unsigned(count)
+            word, lane = signed(words[at]), unsigned(count)
             own = weights[word >> 1]
             weight, ones = weight + own, ones + own * labels[word >> 1]
             left_weight[lane], left_ones[lane], place[lane] = weight, ones, at

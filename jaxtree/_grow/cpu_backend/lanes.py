@@ -14,6 +14,7 @@ from jaxtyping import Float64, Int, Int8, Int64
 
 from jaxtree._grow.backend import Query
 from jaxtree._grow.cpu_backend.binning import MAX_BINS
+from jaxtree._grow.cpu_backend.cells import signed
 from jaxtree._grow.criteria.constraints import (
     CutRules,
     keeps_direction,
@@ -142,7 +143,7 @@ def column_terms(
         n_sides,
         nodes.min_rows[node],
         min_weight,
-        np.int64(nodes.directions[column]),
+        signed(nodes.directions[column]),
         nodes.lower[node],
         nodes.upper[node],
         nodes.tie_scale[node],

@@ -1,11 +1,11 @@
 """Adding up runs of entries. What each entry adds is kept beside it, for the search to read."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float64, Int, Int64, UInt16, UInt32
 
-from jaxtree._grow.cpu_backend.cells import frozen
+from jaxtree._grow.cpu_backend.cells import frozen, signed
 from jaxtree._grow.cpu_backend.workers import Workers
 from jaxtree._grow.criteria.formulas import Criterion
 from jaxtree._grow.criteria.scales import FixedPointScale, NodeStats
@@ -82,12 +82,19 @@ class RunAdder:
         if layout.n_classes:
             counts = np.empty((layout.n_sums * layout.weighted, count), np.int64)
             self._loop = workers.form(_add_up_classes)
-            self._arguments = (layout, *inputs, scale.unit, total, heaviest, counts)
+            self._arguments: tuple[Any, ...] = (
+                layout,
+                *inputs,
+                scale.unit,
+                total,
+                heaviest,
+                counts,
+            )
         else:
             lowest, highest = np.empty((2, layout.n_outputs, count))
             in_scale = scale.unit, np.ascontiguousarray(scale.centre), scale.factor, scale.span
-            self._loop = workers.form(_add_up_targets)  # type: ignore[assignment]
-            self._arguments = (criterion, *inputs, *in_scale, total, heaviest, lowest, highest)  # type: ignore[assignment]
+            self._loop = workers.form(_add_up_targets)
+            self._arguments = (criterion, *inputs, *in_scale, total, heaviest, lowest, highest)
         self._width = layout.width
         self.stats = NodeStats(
             total=total,
@@ -115,7 +122,7 @@ def merge_runs(stats: NodeStats, first: Int64[Host, "nodes"]) -> NodeStats:
 def add_entry(layout: Layout, entries: Entries, entry: int, stats: Int[Host, "stats"]) -> None:
     if layout.n_classes:
         for output in range(layout.n_outputs):
-            own = output * layout.n_classes + np.int64(entries.label[output, entry])
+            own = output * layout.n_classes + signed(entries.label[output, entry])
             stats[own] += entries.amount[0, entry]
     else:
         for own in range(layout.n_sums + 2):

@@ -6,7 +6,7 @@ from jaxtyping import Int, Int64, UInt8
 from jaxtree._grow.backend import Cuts, Query
 from jaxtree._grow.cpu_backend.binning import MAX_BINS, MISSING_BIN, Bins
 from jaxtree._grow.cpu_backend.bounds import OpenPairs, add_bin, find_open_pairs
-from jaxtree._grow.cpu_backend.cells import Cells, dense_cell, unsigned
+from jaxtree._grow.cpu_backend.cells import Cells, dense_cell, signed, unsigned
 from jaxtree._grow.cpu_backend.histograms import count_histograms
 from jaxtree._grow.cpu_backend.lane_forms import Lanes
 from jaxtree._grow.cpu_backend.lanes import (
@@ -105,7 +105,7 @@ def _scan_open_bins(
             wants_rows[own], n_items[own] = is_open & (not grid.single[column, own]), 0
             last_open, n_wanted = (
                 own if is_open else last_open,
-                n_wanted + np.int64(wants_rows[own]),
+                n_wanted + signed(wants_rows[own]),
             )
 
         start, of_row, n_hits = nodes.start[node], bins.by_column[column], 0

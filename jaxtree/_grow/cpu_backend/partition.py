@@ -11,7 +11,7 @@ from jaxtyping import Bool, Float64, Int32, Int64, UInt32
 
 from jaxtree._grow.backend import Groupings, Parts, Tests
 from jaxtree._grow.cpu_backend.binning import MAX_BINS, MISSING_BIN, Bins, bin_of
-from jaxtree._grow.cpu_backend.cells import Cells, cell, dense_cell, unsigned
+from jaxtree._grow.cpu_backend.cells import Cells, cell, dense_cell, signed, unsigned
 from jaxtree._grow.cpu_backend.codes import CategoryCodes
 from jaxtree._grow.cpu_backend.node_stats import RunAdder, Runs, entry_cost, merge_runs
 from jaxtree._grow.cpu_backend.state import GrowthState, cut_into_pieces
@@ -126,7 +126,7 @@ def _route_by_bins(
     for at in range(len(rows)):
         part[at] = of_row[rows[at]]
     for at in range(len(rows)):
-        own = np.int64(part[at])
+        own = signed(part[at])
         right = own >= first_unsure
         if right & (own < first_unsure + n_unsure):
             value = dense_cell(cells, rows[at], column)
@@ -181,11 +181,11 @@ def _route(
             # The usual case, with its counters in registers.
             n_right = 0
             for at in range(size):
-                n_right += np.int64(part[at])
+                n_right += signed(part[at])
             count[0], count[1] = size - n_right, n_right
             free[0], free[1] = left, right = start, start + size - n_right
             for at in range(size):
-                side = np.int64(part[at])
+                side = signed(part[at])
                 spare_row[unsigned(left + side * (right - left))] = rows[at]
                 left, right = left + 1 - side, right + side
             continue

@@ -1,4 +1,4 @@
-"""The sorted scan: score every cut among sorted items, and keep the first that ties with the best."""
+"""The sorted scan: score every cut among sorted items, and keep the first of the best."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float64, Int, Int32, Int64, UInt32
 
 from jaxtree._grow.backend import CutDetails, Cuts
+from jaxtree._grow.cpu_backend.cells import signed
 from jaxtree._grow.cpu_backend.lane_forms import Lanes
 from jaxtree._grow.cpu_backend.lanes import (
     N_LANES,
@@ -90,10 +91,10 @@ def add_items(
     """Add up items, which count the entries from `start`, in the lane order."""
     weight = entries.amount[0 if layout.n_classes else layout.n_sums]
     for word in words:
-        entry = start + (np.int64(word) >> 1)
+        entry = start + (signed(word) >> 1)
         for output in range(layout.n_outputs):
             if layout.n_classes:
-                own = output * layout.n_classes + np.int64(entries.label[output, entry])
+                own = output * layout.n_classes + signed(entries.label[output, entry])
                 stats[own] += weight[entry]
             else:
                 stats[output] += entries.amount[output, entry]

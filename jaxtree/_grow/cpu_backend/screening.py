@@ -1,8 +1,8 @@
 """Ruling out most cuts among many classes, in a time that does not grow with their number.
 
-A side's score depends on its classes only through Σ f(class weight), and a row that joins it changes
-one term. That running sum rounds and cancels, so it decides nothing: the cuts that come near its
-best are then scored as any others.
+A side's score depends on its classes only through Σ f(class weight), and a row that joins it
+changes one term. That running sum rounds and cancels, so it decides nothing: the cuts that come
+near its best are then scored as any others.
 """
 
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float64, Int64, UInt32
 
-from jaxtree._grow.cpu_backend.cells import unsigned
+from jaxtree._grow.cpu_backend.cells import signed, unsigned
 from jaxtree._grow.cpu_backend.lanes import ROWS, WEIGHT, LaneArrays, Terms
 from jaxtree._grow.cpu_backend.node_stats import Entries
 from jaxtree._grow.criteria.constraints import meets_limits
@@ -51,8 +51,8 @@ def screen_cuts(
     lanes: LaneArrays,
     terms: Terms,
     screen: Screen,
-) -> UInt32[Host, "items"]:
-    """The words of all the node's known rows, with only those cuts left that may be the best."""
+) -> None:
+    """Copy the words of the node's known rows, with only those cuts left that may be the best."""
     layout, size, best = criterion.layout, len(words), -np.inf
     labels, weights = entries.label[0, start:], entries.amount[0, start:]
     all_weight, all_rows = lanes.total[layout.n_sums + WEIGHT], lanes.total[layout.n_sums + ROWS]
@@ -66,14 +66,14 @@ def screen_cuts(
                 screen.class_weight[own] = lanes.missing[own] * takes_missing
                 screen.of_class[own] = criterion.class_term(np.float64(screen.class_weight[own]))
                 class_terms += screen.of_class[own]
-            weight = np.int64(lanes.missing[layout.n_sums + WEIGHT]) * takes_missing
-            rows = np.int64(lanes.missing[layout.n_sums + ROWS]) * takes_missing
+            weight = signed(lanes.missing[layout.n_sums + WEIGHT]) * takes_missing
+            rows = signed(lanes.missing[layout.n_sums + ROWS]) * takes_missing
             if not is_left:
                 score[size - 1] = criterion.side_score(class_terms, np.float64(weight))
             for step in range(size - 1 + is_left):
                 at = step if is_left else size - 1 - step
-                item = np.int64(words[unsigned(at)]) >> 1
-                label, own_weight = labels[item], np.int64(weights[item])
+                item = signed(words[unsigned(at)]) >> 1
+                label, own_weight = labels[item], signed(weights[item])
                 screen.class_weight[label] += own_weight
                 term = criterion.class_term(np.float64(screen.class_weight[label]))
                 class_terms += term - screen.of_class[label]
@@ -85,12 +85,11 @@ def screen_cuts(
                 rows += 1 if layout.counted else own_weight
                 lighter, fewer = min(weight, all_weight - weight), min(rows, all_rows - rows)
                 allowed = meets_limits(lighter, fewer, terms.min_weight, terms.min_rows)
-                allowed &= (np.int64(words[step]) & 1) == 1
+                allowed &= (signed(words[step]) & 1) == 1
                 score[step] = score[step] + side if allowed else -np.inf
                 best = score[step] if score[step] > best else best
 
     floor, last = best - ROUNDING * (size + TIE_ITEMS) * all_weight, terms.n_sides - 1
     for at in range(size):
         near = (screen.score[0, at] > floor) | (screen.score[last, at] > floor)
-        screen.words[at] = (np.int64(words[at]) & ~1) + near
-    return screen.words[:size]
+        screen.words[at] = (signed(words[at]) & ~1) + near

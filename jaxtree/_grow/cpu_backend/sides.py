@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float64, Int, Int64
 
 from jaxtree._grow.backend import Pairs, Query
-from jaxtree._grow.cpu_backend.cells import Cells, dense_cell, stored
+from jaxtree._grow.cpu_backend.cells import Cells, dense_cell, signed, stored
 from jaxtree._grow.cpu_backend.node_stats import Entries, add_entry
 from jaxtree._grow.cpu_backend.state import GrowthState
 from jaxtree._grow.criteria.statistics import Layout
@@ -111,7 +111,7 @@ def _add_up_sides(
             tile_end = min(tile + TILE_ROWS, end)
             if len(cells.indptr):
                 for entry in range(tile, tile_end):
-                    row = np.int64(entries.row[entry])
+                    row = signed(entries.row[entry])
                     for at in range(cells.indptr[row], cells.indptr[row + 1]):
                         pair = pair_of_column[cells.indices[at]]
                         if pair >= first:

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Int32, Int64, UInt32
 
 from jaxtree._grow.backend import Cuts, Query
-from jaxtree._grow.cpu_backend.cells import Cells, dense_cell, unsigned
+from jaxtree._grow.cpu_backend.cells import Cells, dense_cell, signed, unsigned
 from jaxtree._grow.cpu_backend.lane_forms import Lanes
 from jaxtree._grow.cpu_backend.lanes import (
     NodeTable,
@@ -126,7 +126,7 @@ def _inherit(
     """Pick the child's words from the end backwards, and return how many have a known value."""
     free = len(words)
     for at in range(parent_known, len(parent_words)):
-        item = np.int64(moved[parent_words[at] >> 1])
+        item = signed(moved[parent_words[at] >> 1])
         if item != ELSEWHERE:
             free -= 1
             words[free] = 2 * item
@@ -134,10 +134,10 @@ def _inherit(
     n_known, at, cut_follows = free, parent_known, 1
     while free:
         at -= 1
-        word = np.int64(parent_words[unsigned(at)])
-        item, cut_follows = np.int64(moved[word >> 1]), cut_follows | (word & 1)
+        word = signed(parent_words[unsigned(at)])
+        item, cut_follows = signed(moved[word >> 1]), cut_follows | (word & 1)
         words[unsigned(free - 1)] = 2 * item + cut_follows
-        dropped = np.int64(item == ELSEWHERE)
+        dropped = signed(item == ELSEWHERE)
         free, cut_follows = free - 1 + dropped, cut_follows & dropped
     return n_known
 
@@ -226,9 +226,7 @@ def _scan_nodes(
             if inherits:
                 begin = parents.first[slot] * n_columns + lane * parents.size[slot]
                 parent_words = parents.words[begin : begin + parents.size[slot]]
-                n_known = _inherit(
-                    parent_words, np.int64(parents.n_known[slot, lane]), moved, words
-                )
+                n_known = _inherit(parent_words, signed(parents.n_known[slot, lane]), moved, words)
                 if rules.min_gap:
                     _reopen_gaps(cells, rows, column, rules.min_gap, words[:n_known])
             else:
@@ -243,7 +241,8 @@ def _scan_nodes(
             known, standing = words[:n_known], Standing(floor, 0, 0)
             if screen is not None:  # noqa: SIM102 (Numba drops the branch only in this form)
                 if has_many_classes and n_known and not every_column:
-                    known = screen_cuts(criterion, entries, start, known, lanes, terms, screen)
+                    screen_cuts(criterion, entries, start, known, lanes, terms, screen)
+                    known = screen.words[:n_known]
             for at in range(0, n_known, CHUNK):
                 chunk = known[at : at + CHUNK]
                 count = fill_lanes(layout, entries, start, chunk, n_present, lanes, leaders.place)

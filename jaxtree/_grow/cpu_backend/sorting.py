@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float64, Int64, UInt32
 
-from jaxtree._grow.cpu_backend.cells import unsigned
+from jaxtree._grow.cpu_backend.cells import signed, unsigned
 from jaxtree._grow.criteria.numerics import bits_of
 from jaxtree._kernels.loops import inner
 from jaxtree._typing import Host
@@ -57,7 +57,7 @@ def sort_items(sorter: Sorter, begin: int, end: int) -> None:
     """Sort a stretch of values, none of them NaN, with their items."""
     waiting, bucket, bucket_end = sorter.waiting, sorter.bucket, sorter.bucket_end
     waiting[0, 0], waiting[0, 1], waiting[0, 2] = begin, end, 0
-    n_waiting = np.int64(end - begin > SHORT)
+    n_waiting = signed(end - begin > SHORT)
     while n_waiting:
         n_waiting -= 1
         first, stop, by_bits = waiting[n_waiting, 0], waiting[n_waiting, 1], waiting[n_waiting, 2]
@@ -85,7 +85,7 @@ def sort_items(sorter: Sorter, begin: int, end: int) -> None:
             sorter.spare_value[at], sorter.spare_item[at] = value[at], item[at]
         dealt = 0
         for own in range(last + 1):
-            count = np.int64(bucket_end[own])
+            count = signed(bucket_end[own])
             bucket_end[own] = dealt
             if count > SHORT:
                 waiting[n_waiting, 0], waiting[n_waiting, 1] = first + dealt, first + dealt + count
@@ -116,6 +116,6 @@ def write_words(
 ) -> None:
     """Of sorted items. `words` may be `item` itself. A cut may always follow the last."""
     for at in range(len(item) - 1):
-        words[at] = 2 * np.int64(item[at]) + (value[at] + min_gap < value[at + 1])
+        words[at] = 2 * signed(item[at]) + (value[at] + min_gap < value[at + 1])
     if len(item):
-        words[len(item) - 1] = 2 * np.int64(item[len(item) - 1]) + 1
+        words[len(item) - 1] = 2 * signed(item[len(item) - 1]) + 1

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Int64
 
 from jaxtree._grow.backend import Cuts, Query
-from jaxtree._grow.cpu_backend.cells import Cells, first_stored, stored
+from jaxtree._grow.cpu_backend.cells import Cells, first_stored, signed, stored
 from jaxtree._grow.cpu_backend.lane_forms import Lanes
 from jaxtree._grow.cpu_backend.lanes import (
     NodeTable,
@@ -81,7 +81,7 @@ def _group_by_column(
     n_occurring = 0
     for is_placing in range(2):
         for item in range(len(rows)):
-            row = np.int64(rows[item])
+            row = signed(rows[item])
             for at in range(first_stored(cells, row, first_column), cells.indptr[row + 1]):
                 column = cells.indices[at]
                 if column >= stop_column:
@@ -165,7 +165,7 @@ def _scan_sparse_nodes(
             while zeros < n_known and value[zeros] < 0:
                 zeros += 1
             if 0 < zeros <= n_known:
-                words[zeros - 1] = (np.int64(words[zeros - 1]) & ~1) + (
+                words[zeros - 1] = (signed(words[zeros - 1]) & ~1) + (
                     value[zeros - 1] + rules.min_gap < 0
                 )
             standing, done = Standing(floor, 0, 0), 0

@@ -17,7 +17,13 @@ from jaxtree._grow.backend import (
     Tests,
 )
 from jaxtree._grow.cpu_backend import sides
-from jaxtree._grow.cpu_backend.node_stats import RunAdder, entry_cost, merge_runs, new_entries
+from jaxtree._grow.cpu_backend.node_stats import (
+    Entries,
+    RunAdder,
+    entry_cost,
+    merge_runs,
+    new_entries,
+)
 from jaxtree._grow.cpu_backend.open_bins import search_bins
 from jaxtree._grow.cpu_backend.partition import partition
 from jaxtree._grow.cpu_backend.scan import as_cuts, new_found
@@ -121,7 +127,7 @@ class CpuBackend:
             more = (0, max(end, 2 * top) - len(state.entries.row))
             row, factor = (np.pad(array, more) for array in state.entries[:2])
             label, amount = (np.pad(array, [(0, 0), more]) for array in state.entries[2:])
-            state.entries = state.entries._make((row, factor, label, amount))
+            state.entries = Entries(row, factor, label, amount)
             state.spare = np.empty_like(row), np.empty_like(factor)
         entries = state.entries
         entries.row[top:end] = entries.row[source]

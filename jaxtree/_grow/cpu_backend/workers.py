@@ -5,7 +5,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from jaxtyping import Real
@@ -14,7 +14,6 @@ from jaxtree._kernels.loops import Loop
 from jaxtree._kernels.threads import share_out
 from jaxtree._typing import Host
 
-P = ParamSpec("P")
 R = TypeVar("R")
 T = TypeVar("T")
 
@@ -50,7 +49,7 @@ class Workers:
     count: int
     compiled: bool
 
-    def form(self, loop: Loop[P, R]) -> Callable[P, R]:
+    def form(self, loop: Loop[..., R]) -> Callable[..., R]:
         return loop if self.compiled else loop.python
 
     def task_cost(self, total: float) -> float:
@@ -60,7 +59,7 @@ class Workers:
         return min(max(total / (self.count * TASKS_PER_THREAD), LEAST_TASK), LONGEST_TASK)
 
     def split(self, cost: Real[Host, "items"], parts: int = 1) -> list[tuple[int, int]]:
-        """Ranges of about equal cost over the items, each of which counts as so many equal parts."""
+        """Ranges of about equal cost over the items, each counted as so many equal parts."""
         total = cost.sum()
         n_tasks = int(total / self.task_cost(total))
         if n_tasks <= 1:

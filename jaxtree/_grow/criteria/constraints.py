@@ -128,7 +128,7 @@ def bin_bounds(
     limits: SplitConstraints,
     span: Reals,
 ) -> Reals:
-    """For arrays of bins, each from `left` to `through`: at least the score of every allowed cut."""
+    """For arrays of bins, from `left` to `through`: at least the score of every allowed cut."""
     layout = criterion.layout
 
     def bound(left: Stats, through: Stats) -> Reals:

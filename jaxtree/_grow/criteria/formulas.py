@@ -127,7 +127,7 @@ class Criterion(_Fields):
 
     @inner_method
     def side_score(self, terms: Reals, weight: Reals) -> Reals:
-        """From Σ f: a side's part of the score, up to a constant. It cancels, so it only screens."""
+        """From Σ f: a side's part of the score, less a constant. It cancels, so only screens."""
         return 0.0
 
     # For regression.
@@ -142,7 +142,7 @@ class Criterion(_Fields):
         return t * t / (span * q)
 
     def impurity(self, mean: Reals, spread: Reals, span: Reals, step: Reals) -> Reals:
-        """From the means of z (by output) and of the spread. `step` is 1 of z in the user's units."""
+        """From the means of z, by output, and of the spread. `step` is the user's y for z = 1."""
         return (spread * span - (mean * mean).mean(0)) * step * step
 
     # What follows from the above.
@@ -161,7 +161,7 @@ class Criterion(_Fields):
 
     @inner_method
     def open_floor(self, incumbent: Reals, scale: Reals) -> Reals:
-        """The least score that can matter: columns tie with the best, and cuts with their column."""
+        """The least score that can matter: columns tie with the best, and cuts with columns."""
         # A third tie covers the rounding between one kernel's score and another's.
         floor = self.tie_floor(self.tie_floor(self.tie_floor(incumbent, scale), scale), scale)
         return where(incumbent > -np.inf, floor, LOWEST)
@@ -194,7 +194,7 @@ class Criterion(_Fields):
 
 @inner
 def has_corners(layout: Layout) -> bool:
-    """With two classes, the best cut of a bin would send one class each way: impurity is concave."""
+    """With two classes a bin's best cut would send one class each way: impurity is concave."""
     return layout.n_classes == 2 and layout.n_outputs == 1
 
 
