@@ -42,7 +42,7 @@ class Labels:
     """Row i holds `labels[codes[i]]`."""
 
     codes: Integer[np.ndarray | jax.Array, "rows"]
-    # Plain Python values, of which None is missing. One may repeat, or have no row.
+    # Plain Python values, of which None is missing. One may repeat, or have no row. Never changed.
     labels: list[Any]
     # The column's type declares an order, which is that of `labels`.
     ordered: bool = False

@@ -22,8 +22,27 @@ DESCRIPTIONS = {
     "duration": "durations",
 }
 DAY_MICROSECONDS = 86_400e6
-# Each label's code, kept so that predicting a few rows does not cost a pass over them all.
-_CODES: WeakKeyDictionary[Column, dict[object, float]] = WeakKeyDictionary()
+
+
+class Coder:
+    """Finds labels' codes in a column. It remembers the last list, which batches often share."""
+
+    def __init__(self, column: Column) -> None:
+        known = column.categories or column.levels
+        self._code: dict[object, float] = dict(zip(known, range(len(known)), strict=True))
+        self._code[None] = np.nan
+        self._last: tuple[list[Any], Float32[np.ndarray, "labels"]] | None = None
+
+    def codes(self, labels: list[Any]) -> Float32[np.ndarray, "labels"]:
+        last = self._last
+        if last is None or last[0] is not labels:
+            found = np.fromiter(map(self._code.get, labels, repeat(UNSEEN)), np.float32)
+            self._last = last = labels, found
+        return last[1].copy()
+
+
+# Kept so that predicting a few rows does not cost a pass over all the categories.
+_CODERS: WeakKeyDictionary[Column, Coder] = WeakKeyDictionary()
 
 
 def learn_column(name: str, cells: Numbers | Labels, use_order: bool = False) -> Column:
@@ -52,7 +71,9 @@ def encode_column(column: Column, cells: Numbers | Labels) -> Any:
             raise _changed_kind(column, fitted, given)
         return cells.values
 
-    codes = np.fromiter(map(_codes(column).get, cells.labels, repeat(UNSEEN)), np.float32)
+    if column not in _CODERS:
+        _CODERS[column] = Coder(column)
+    codes = _CODERS[column].codes(cells.labels)
     if (codes == UNSEEN).any():
         if column.kind == "ordered" and cells.ordered:
             _place_by_order(codes)
@@ -71,13 +92,6 @@ def _at_midnight(cells: Numbers) -> bool:
 
 def _check_count(count: int | np.integer, name: str) -> None:
     check_limit(int(count), MAX_CATEGORIES, f"categories in column {name!r}", "Drop or group them.")
-
-
-def _codes(column: Column) -> dict[object, float]:
-    if column not in _CODES:
-        labels = column.categories or column.levels
-        _CODES[column] = {None: np.nan} | dict(zip(labels, range(len(labels)), strict=True))
-    return _CODES[column]
 
 
 def _place_by_order(codes: Float32[np.ndarray, "labels"]) -> None:

@@ -1,5 +1,6 @@
 """One column of a pandas, Polars or Arrow table, with no Python loop over its rows."""
 
+import weakref
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
@@ -13,6 +14,9 @@ from jaxtree._data.cells import Labels, Numbers, array_cells, array_labels, plai
 TEXT = (nw.String, nw.Categorical, nw.Enum)
 # Polars and Arrow cannot hand these to NumPy, or cannot hash them: Python's objects stand in.
 OPAQUE = (nw.Object, nw.Unknown, nw.Binary, nw.Int128, nw.UInt128)
+# The labels of pandas' immutable lists of categories, by `id`, while those live. All parts of a
+# frame share its list, which may be far longer than a batch of rows.
+_DECLARED: dict[int, list[Any]] = {}
 
 
 def series_cells(series: nw.Series[Any], name: str) -> Numbers | Labels:
@@ -82,13 +86,16 @@ def _factorized(series: nw.Series[Any]) -> Labels:
 
 
 def _pandas_labels(series: Any) -> Labels:
-    if series.dtype.name == "category":
-        codes, distinct, ordered = series.array.codes, series.dtype.categories, series.dtype.ordered
-    else:
-        (codes, distinct), ordered = series.factorize(), False
-    # pandas codes a missing value as -1.
-    labels = [None, *plain_labels(distinct.tolist())]
-    return Labels(np.add(codes, 1, dtype=np.intp), labels, bool(ordered))
+    """pandas codes a missing value as -1, so None comes first."""
+    if series.dtype.name != "category":
+        codes, distinct = series.factorize()
+        return Labels(codes + 1, [None, *plain_labels(distinct.tolist())])
+    declared = series.dtype.categories
+    if id(declared) not in _DECLARED:
+        _DECLARED[id(declared)] = [None, *plain_labels(declared.tolist())]
+        weakref.finalize(declared, _DECLARED.pop, id(declared), None)
+    codes = np.add(series.array.codes, 1, dtype=np.intp)
+    return Labels(codes, _DECLARED[id(declared)], bool(series.dtype.ordered))
 
 
 def _arrow_labels(encoded: Any) -> Labels:

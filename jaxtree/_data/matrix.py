@@ -12,8 +12,6 @@ from jaxtree._data.jax_arrays import where_it_lies
 FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 # Cells handled at a time: as float64 they fill half of a typical L2 cache.
 BLOCK_CELLS = 2**16
-# However wide the table, a block keeps enough rows to outweigh the cost of a NumPy call.
-MIN_BLOCK_ROWS = 1024
 # float32 holds every integer up to this size.
 FLOAT32_WHOLE = 2**24
 
@@ -36,14 +34,9 @@ def float_matrix(
 def stack_columns(
     columns: Sequence[Shaped[np.ndarray, "rows"]],
 ) -> Float[np.ndarray, "rows features"]:
-    """Filled by blocks of rows, since whole columns would pass over all the memory once each."""
-    matrix = np.empty((len(columns[0]), len(columns)), narrowest_float(columns))
-    step = max(BLOCK_CELLS // len(columns), MIN_BLOCK_ROWS)
-    for start in range(0, len(matrix), step):
-        block = matrix[start : start + step]
-        for feature, column in enumerate(columns):
-            block[:, feature] = column[start : start + step]
-    return matrix
+    """In Fortran order, which is filled in one pass."""
+    dtype = narrowest_float(columns)
+    return np.stack(columns, dtype=dtype, casting="unsafe").T
 
 
 def narrowest_float(arrays: Sequence[np.ndarray]) -> type[np.floating]:

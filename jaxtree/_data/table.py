@@ -20,7 +20,7 @@ from jaxtree._data.names import chosen_columns, column_names, fitted_positions, 
 from jaxtree._data.records import Records, as_records, series_as_record
 from jaxtree._data.sources import Source, columns_at, read_cells, read_labels, unwrap
 from jaxtree._data.sparse import SparseMatrix, check_dense_size
-from jaxtree._schema import Column, Kind, Schema
+from jaxtree._schema import Column, NumberedColumns, Schema
 
 
 class OpenTable(NamedTuple):
@@ -36,22 +36,11 @@ def read_table(
     n_rows, n_columns = table.shape
     check_limit(n_rows, MAX_ROWS, "rows in X", "Fit on a sample.")
     check_limit(n_columns, MAX_COLUMNS, "columns in X", "Select fewer.")
-    names = given or [f"x{position}" for position in range(n_columns)]
     chosen = chosen_columns(categorical_features, given, n_columns)
-
     if _is_numeric_array(table):
-        kind: Kind = "boolean" if table.dtype == bool else "number"
-        columns = [Column(name, kind) for name in names]
+        return _read_array(table, np.flatnonzero(chosen).tolist())
 
-        def learn(position: int, labels: Labels) -> Column:
-            columns[position] = learn_column(names[position], labels)
-            return columns[position]
-
-        matrix = _encode_array(table, np.flatnonzero(chosen).tolist(), learn)
-        if isinstance(matrix, SparseMatrix):
-            matrix = matrix.dense()
-        return Schema(tuple(columns)), sortable(matrix)
-
+    names = given or [f"x{position}" for position in range(n_columns)]
     by_dtype = isinstance(categorical_features, str) and categorical_features == "from_dtype"
     columns, values = [], []
     sources = columns_at(table, range(n_columns))
@@ -124,10 +113,26 @@ def _read(source: Source, column: Column) -> Numbers | Labels:
     return as_numbers(read_cells(source, name), name)
 
 
+def _read_array(array: Source, categorical: list[int]) -> tuple[Schema, Matrix]:
+    numbered = NumberedColumns(array.shape[1], "boolean" if array.dtype == bool else "number")
+    learned: dict[int, Column] = {}
+
+    def learn(position: int, labels: Labels) -> Column:
+        learned[position] = learn_column(numbered[position].name, labels)
+        return learned[position]
+
+    matrix = sortable(_encode_array(array, categorical, learn))
+    if isinstance(matrix, SparseMatrix):
+        matrix = matrix.dense()
+    if not learned:
+        return Schema(numbered), matrix
+    return Schema(tuple(learned.get(i, column) for i, column in enumerate(numbered))), matrix
+
+
 def _encode_array(
     array: Source, coded: list[int], describe: Callable[[int, Labels], Column]
 ) -> Matrix:
-    """A numeric array as floats, with codes in the `coded` columns."""
+    """A numeric array as floats, with codes in the `coded` columns, which `describe` gives."""
 
     def codes(position: int) -> Shaped[np.ndarray | jax.Array, "rows"]:
         labels = read_labels(array[:, position], f"column {position}")

@@ -13,13 +13,13 @@ from jaxtree._tree import Tree
 CHUNK_ROWS = 1 << 15
 # Likewise for sparse rows, each of which takes longer.
 SPARSE_CHUNK_ROWS = 1 << 12
-# Rows that take their steps in turn, so that the processor overlaps their waits for memory. From 64
-# to 256 the time is the same.
-LANES = 128
-# Steps between two looks at which rows have stopped; a look costs about as much as a step.
-STEPS_PER_TURN = 4
-# Cache lines of the next rows to ask for at each level: 128 rows of 28 float32 in 7 levels.
-LINES_PER_LEVEL = 32
+# Rows that take their steps in turn, so that the processor overlaps their waits for memory. On a
+# million rows of 28 columns, 32 and 64 were the fastest of 16 to 128.
+LANES = 64
+# Steps between two looks at which rows have stopped. Looking every 4 took up to a fifth longer.
+STEPS_PER_TURN = 12
+# Cache lines of the next lanes' rows to ask for at each level: 64 rows of 28 float32 in 7 levels.
+LINES_PER_LEVEL = 16
 LINE_BYTES = 64
 
 

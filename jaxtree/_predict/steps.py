@@ -8,13 +8,12 @@ search, and so memory still follows what each split saw.
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int, Shaped
+from jaxtyping import Bool, Int, Shaped
 
 from jaxtree._kernels.loops import inner
 from jaxtree._predict.graph import Graph, graph_searching
 from jaxtree._predict.memo import per_tree
 from jaxtree._predict.words import floor_to_float32
-from jaxtree._ragged import starts
 from jaxtree._schema import UNSEEN
 from jaxtree._tree import Tree
 
@@ -22,8 +21,8 @@ from jaxtree._tree import Tree
 CODES_PER_LISTED = 64
 
 LINKS = [("feature", np.uint32), ("left", np.uint32), ("missing", np.uint32)]
-# Where a slot's table begins, with UNSEEN, and its last code.
-SPAN = np.dtype([("start", np.uint64), ("last_code", np.float64)])
+# Where a slot's table begins, with UNSEEN; how far apart its entries lie; and its last code.
+SPAN = np.dtype([("start", np.uint64), ("stride", np.uint32), ("last_code", np.float32)])
 
 
 class Steps(NamedTuple):
@@ -31,7 +30,8 @@ class Steps(NamedTuple):
     records: Shaped[np.ndarray, "slots"]
     # A SPAN for each slot; empty if no split has a table.
     spans: Shaped[np.ndarray, "slots"]
-    # The tables, of branches or STOP. The slots without one share the first entry, a 0.
+    # The tables, of branches or STOP. Those of one column are interleaved, so that a row finds its
+    # entries of several splits in one line of the cache. Slots without one share the first, a 0.
     branches: Int[np.ndarray, "codes"]
 
 
@@ -52,13 +52,13 @@ def next_slot(
         # Every slot reads a table, since the processor could not guess which ones have their own.
         span = spans[slot]
         code = min(max(x, UNSEEN), span["last_code"])
-        branch += branches[span["start"] + np.uint32(code - UNSEEN)]
+        branch += branches[span["start"] + np.uint64(code - UNSEEN) * span["stride"]]
     return slot if branch < 0 else np.uint32(record["left"] + branch)
 
 
 @per_tree
 def cpu_graph(tree: Tree) -> Graph:
-    return graph_searching(tree, np.isnan(tree.threshold) & (_table_sizes(tree) == 0))
+    return graph_searching(tree, np.isnan(tree.threshold) & ~_has_table(tree))
 
 
 @per_tree
@@ -72,22 +72,32 @@ def steps(tree: Tree, dtype: np.dtype) -> Steps:
     for name, _ in LINKS:
         records[name] = getattr(plan, name)
 
-    sizes = _table_sizes(tree)
-    start = np.where(sizes > 0, 1 + starts(sizes), 0)
-    node = plan.node if sizes.any() else plan.node[:0]
-    spans = np.empty(len(node), SPAN)
-    spans["start"], spans["last_code"] = start[node], UNSEEN + np.maximum(sizes[node] - 1, 0)
+    spans, branches = _tables(tree)
+    return Steps(records, spans[plan.node] if len(branches) > 1 else spans[:0], branches)
 
+
+def _tables(tree: Tree) -> tuple[Shaped[np.ndarray, "nodes"], Int[np.ndarray, "codes"]]:
+    """Each node's SPAN, and the entries that they point into."""
+    has_table = _has_table(tree)
+    spans = np.zeros(tree.node_count, SPAN)
+    spans["last_code"] = UNSEEN
     branch_type = np.int8 if tree._n_children.max() <= np.iinfo(np.int8).max else np.int32
-    branches = np.insert(tree._unseen_branch.astype(branch_type).repeat(sizes), 0, 0)
-    listed = sizes[tree._category_node] > 0
-    at = start[tree._category_node[listed]] + tree._category_code[listed] - UNSEEN
-    branches[at] = tree._category_branch[listed]
-    return Steps(records, spans, branches)
+    blocks, start = [np.zeros(1, branch_type)], 1
+    for feature in np.unique(tree.feature[has_table]):
+        splits = np.flatnonzero(has_table & (tree.feature == feature))
+        n_categories = tree._schema.n_categories[feature]
+        spans["start"][splits] = start + np.arange(len(splits))
+        spans["stride"][splits], spans["last_code"][splits] = len(splits), n_categories - 1
+        blocks.append(np.tile(tree._unseen_branch[splits].astype(branch_type), 1 + n_categories))
+        start += len(blocks[-1])
+
+    branches, listed = np.concatenate(blocks), has_table[tree._category_node]
+    span = spans[tree._category_node[listed]]
+    position = (tree._category_code[listed] - UNSEEN).astype(np.uint64)
+    branches[span["start"] + position * span["stride"]] = tree._category_branch[listed]
+    return spans, branches
 
 
-def _table_sizes(tree: Tree) -> Int[np.ndarray, "nodes"]:
-    """The entries of each node's table: UNSEEN and its column's codes; 0 if it has none."""
+def _has_table(tree: Tree) -> Bool[np.ndarray, "nodes"]:
     listed = np.bincount(tree._category_node, minlength=tree.node_count)
-    size = 1 + tree._schema.n_categories[np.maximum(tree.feature, 0)]
-    return np.where(size <= CODES_PER_LISTED * listed, size, 0)
+    return tree._schema.n_categories[np.maximum(tree.feature, 0)] < CODES_PER_LISTED * listed

@@ -1,6 +1,7 @@
 """Ordered levels, unusual column types, and what is noted or said about a column."""
 
 import warnings
+from itertools import permutations
 from uuid import UUID
 
 import numpy as np
@@ -169,3 +170,13 @@ def test_a_column_of_nothing_but_unseen_values_is_named_in_a_warning():
     with warnings.catch_warnings(action="error"):
         for values in (["No", "yes"], [None, None], declared[1:]):
             model.predict(pd.DataFrame({"smoker": values}))
+
+
+def test_frames_that_declare_other_categories_do_not_share_their_codes():
+    schema, _ = read_table([["a"], ["b"], ["c"]])
+    # Each list is freed before the next is made, which may then get its address.
+    for declared in permutations("abc"):
+        X = pd.DataFrame({"c": pd.Categorical(list("abc"), declared)})
+        assert_array_equal(encode_table(X, schema)[:, 0], [0, 1, 2])
+        assert_array_equal(encode_table(X[1:], schema)[:, 0], [1, 2])
+        del X

@@ -66,7 +66,7 @@ def test_every_container_gives_the_same_kinds_and_numbers(container):
     schema, matrix = read_table(container(CELLS))
     assert [column.kind for column in schema.columns] == KINDS
     assert_array_equal(matrix, ENCODED)
-    assert matrix.flags.c_contiguous
+    assert matrix.flags.forc
 
 
 @pytest.mark.parametrize("container", CONTAINERS.values(), ids=CONTAINERS)

@@ -44,6 +44,12 @@ def test_compiled_walks_agree_with_numpy(form, dtype):
         assert_array_equal(form(tree, rows), route.stops(tree, rows))
 
 
+def test_rows_that_stop_early_leave_the_others_in_their_lanes():
+    tree = trees.chain(3 * cpu.STEPS_PER_TURN, c45=True)
+    rows = np.random.default_rng(0).choice([np.nan, *range(tree.n_leaves)], (1000, 1))
+    assert_array_equal(on_cpu(tree, rows), trees.expected_stops(tree, rows))
+
+
 @pytest.mark.parametrize("kind", ["binary", "multiway"])
 def test_a_tree_may_mix_tables_and_searches(kind, monkeypatch):
     monkeypatch.setattr(steps, "CODES_PER_LISTED", 2)
