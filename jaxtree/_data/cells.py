@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float64, Integer, Shaped
 
+from jaxtree._data.jax_arrays import host_numbers
 from jaxtree._schema import Kind
 
 MICROSECOND = np.timedelta64(1, "us")
@@ -78,11 +79,11 @@ def array_cells(values: Shaped[np.ndarray, "rows"], name: str) -> Numbers | Labe
 
 def array_labels(values: Shaped[np.ndarray | jax.Array, "rows"], name: str) -> Labels:
     """The column as categories, whatever it holds. Codes stay on the device that it is on."""
-    if values.dtype.kind in "OSTU":
+    if isinstance(values, np.ndarray) and values.dtype.kind in "OSTUV":
         return _hashed(values.tolist(), name)
     distinct = np.unique(values) if isinstance(values, np.ndarray) else _distinct_on_device(values)
     codes = values.__array_namespace__().searchsorted(distinct, values)
-    return Labels(codes, plain_labels(jax.device_get(distinct)))
+    return Labels(codes, plain_labels(host_numbers(distinct)))
 
 
 def _distinct_on_device(values: Shaped[jax.Array, "rows"]) -> Shaped[jax.Array, "distinct"]:

@@ -80,9 +80,9 @@ def _factorized(series: nw.Series[Any]) -> Labels:
         labels = [*native.dtype.categories.to_list(), None]
         codes = nw.from_native(native.to_physical(), series_only=True).cast(nw.Int64)
         return Labels(codes.fill_null(len(labels) - 1).to_numpy(), labels, ordered=True)
-    distinct = series.unique().to_list()
-    codes = series.replace_strict(distinct, range(len(distinct)), return_dtype=nw.Int32)
-    return Labels(codes.to_numpy(), plain_labels(distinct))
+    distinct = native.unique()
+    codes = native.replace_strict(distinct, range(len(distinct)), return_dtype=int)
+    return Labels(codes.to_numpy(), plain_labels(distinct.to_list()))
 
 
 def _pandas_labels(series: Any) -> Labels:

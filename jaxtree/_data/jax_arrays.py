@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import jax
+import numpy as np
 from jax.experimental.multihost_utils import process_allgather
 from jax.sharding import Mesh, NamedSharding
 
@@ -36,6 +37,12 @@ def to_host(array: Any) -> Any:
         return jax.device_get(array)
     with where_it_lies():
         return process_allgather(sortable(array), tiled=True)
+
+
+def host_numbers(array: np.ndarray | jax.Array) -> np.ndarray:
+    """As `to_host`, but in float32 for bfloat16 and its kin, which NumPy takes for no numbers."""
+    values = to_host(array)
+    return values.astype(np.float32) if values.dtype.kind == "V" else values
 
 
 def is_host_memory(array: jax.Array) -> bool:

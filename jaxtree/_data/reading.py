@@ -9,7 +9,7 @@ from jaxtyping import Float64, Int32, Shaped
 from scipy import sparse
 
 from jaxtree._data.dataset import Dataset
-from jaxtree._data.jax_arrays import to_host
+from jaxtree._data.jax_arrays import host_numbers
 from jaxtree._data.sources import Source, columns_at, unwrap
 from jaxtree._data.table import encode_table, read_table
 from jaxtree._data.targets import match_classes, read_classes, read_values, refuse_rows
@@ -122,11 +122,7 @@ def _per_row(data: Any, n_rows: int, name: str) -> Source:
         )
     if sparse.issparse(source) and source.ndim == 1:
         return source.toarray()
-    if not isinstance(source, jax.Array):
-        return source
-    values = to_host(source)
-    # NumPy does not take bfloat16 and its kin for numbers.
-    return values.astype(np.float32) if values.dtype.kind == "V" else values
+    return host_numbers(source) if isinstance(source, jax.Array) else source
 
 
 def _stack(columns: Sequence[Shaped[np.ndarray, "rows"]]) -> Shaped[np.ndarray, "rows outputs"]:

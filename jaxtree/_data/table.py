@@ -13,9 +13,9 @@ from scipy import sparse
 from jaxtree._data.cells import Labels, Numbers, as_numbers
 from jaxtree._data.columns import encode_column, learn_column
 from jaxtree._data.dataset import Matrix
-from jaxtree._data.jax_arrays import sortable, where_it_lies
+from jaxtree._data.jax_arrays import host_numbers, is_host_memory, sortable, where_it_lies
 from jaxtree._data.limits import MAX_COLUMNS, MAX_ROWS, check_limit
-from jaxtree._data.matrix import float_matrix, stack_columns
+from jaxtree._data.matrix import FLOATS, float_matrix, stack_columns
 from jaxtree._data.names import chosen_columns, column_names, fitted_positions, positions_by_name
 from jaxtree._data.records import Records, as_records, series_as_record
 from jaxtree._data.sources import Source, columns_at, read_cells, read_labels, unwrap
@@ -64,6 +64,9 @@ def encode_table(X: Any, schema: Schema, *, name: str = "X") -> Matrix:
     else:
         positions = fitted_positions(names, table.shape[1], schema, name)
     if _is_numeric_array(table):
+        if isinstance(table, jax.Array) and (schema.coded or table.dtype not in FLOATS):
+            # NumPy converts it without compiling for its length, also in a forked child.
+            table = host_numbers(table) if is_host_memory(table) else table
         return _encode_array(table, schema.coded, lambda position, _: schema.columns[position])
     pairs = zip(schema.columns, columns_at(table, positions), strict=True)
     return stack_columns([encode_column(column, _read(source, column)) for column, source in pairs])

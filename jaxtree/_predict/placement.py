@@ -54,7 +54,7 @@ def _names_an_accelerator(device: DeviceChoice) -> bool:
     A GPU that is only JAX's default does not count: the CPU walks a table in about the time that
     it takes to read it, and so to send it.
     """
-    named = jax.default_device.value if device is None else device
+    named = jax.config.jax_default_device if device is None else device  # type: ignore[attr-defined]
     if named is None or named == "cpu":
         return False
     return _present_devices(named)[0].platform != "cpu"

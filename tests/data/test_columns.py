@@ -4,6 +4,7 @@ import warnings
 from itertools import permutations
 from uuid import UUID
 
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -180,3 +181,17 @@ def test_frames_that_declare_other_categories_do_not_share_their_codes():
         assert_array_equal(encode_table(X, schema)[:, 0], [0, 1, 2])
         assert_array_equal(encode_table(X[1:], schema)[:, 0], [1, 2])
         del X
+
+
+@pytest.mark.parametrize("unit", ["ms", "us", "ns"])
+def test_polars_times_of_any_unit_can_be_categories(unit):
+    X = pl.DataFrame({"c": [2000, None, 1000]}).cast(pl.Datetime(unit))
+    assert_array_equal(read_table(X, "all")[1][:, 0], [1, NAN, 0])
+
+
+def test_bfloat16_can_be_categories():
+    X = jnp.array([[3], [NAN], [0.5]], jnp.bfloat16)
+    schema, matrix = read_table(X, "all")
+    assert schema.columns[0].categories == (0.5, 3)
+    assert_array_equal(matrix[:, 0], [1, NAN, 0])
+    assert_array_equal(encode_table(X, schema), matrix)

@@ -102,5 +102,5 @@ def test_a_table_on_one_device_is_read_under_a_mesh_of_others():
     with jax.set_mesh(jax.make_mesh((2,), ("rows",), devices=cpus[:2])):
         schema, matrix = read_table(table, [1])
         again = encode_table(table, schema)
-    assert matrix.devices() == again.devices() == {cpus[3]}
+    assert matrix.devices() == {cpus[3]}
     assert matrix.tolist() == again.tolist() == [[5, 1], [6, 0]]
