@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 import narwhals as nw
 import numpy as np
-from jaxtyping import Shaped
 from scipy import sparse
 
 from jaxtree._data.cells import Labels, Numbers, as_numbers
@@ -137,10 +136,6 @@ def _encode_array(
 ) -> Matrix:
     """A numeric array as floats, with codes in the `coded` columns, which `describe` gives."""
 
-    def codes(position: int) -> Shaped[np.ndarray | jax.Array, "rows"]:
-        labels = read_labels(array[:, position], f"column {position}")
-        return encode_column(describe(position, labels), labels)
-
     if sparse.issparse(array):
         check_limit(array.shape[0], MAX_ROWS, "rows in a sparse matrix", "Pass fewer at a time.")
         if not coded:
@@ -150,6 +145,11 @@ def _encode_array(
         array = array.toarray()
     if not coded:
         return float_matrix(array)
+
+    def codes(position: int) -> Any:
+        labels = read_labels(array[:, position], f"column {position}")
+        return encode_column(describe(position, labels), labels)
+
     if isinstance(array, np.ndarray):
         columns = list(array.T)
         for position in coded:

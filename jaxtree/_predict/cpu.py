@@ -47,7 +47,7 @@ def _dense_walker(steps: Steps, depth: int, matrix: Float[np.ndarray, "rows feat
     row_stride, column_stride = (n_features, 1) if matrix.flags.c_contiguous else (1, n_rows)
     cells = _read_only(matrix.ravel("K"))
 
-    def walk(start: int, stop: int) -> Int64[np.ndarray, "rows"]:
+    def walk(start: int, stop: int) -> np.ndarray:
         slots = np.empty(stop - start, np.int64)
         lanes = np.empty(LANES, np.uint64), np.empty(LANES, np.uint32)
         chunk = cells[start * row_stride :]
@@ -61,7 +61,7 @@ def _sparse_walker(steps: Steps, matrix: SparseMatrix) -> Walker:
     indptr, indices, data = map(_read_only, (matrix.indptr, matrix.indices, matrix.data))
     dense_row = np.zeros(matrix.shape[1], matrix.dtype)
 
-    def walk(start: int, stop: int) -> Int64[np.ndarray, "rows"]:
+    def walk(start: int, stop: int) -> np.ndarray:
         slots = np.empty(stop - start, np.int64)
         _walk_sparse(*steps, indptr[start:], indices, data, dense_row, slots)
         return slots
