@@ -124,8 +124,6 @@ def _read_array(array: Source, categorical: list[int]) -> tuple[Schema, Matrix]:
         return learned[position]
 
     matrix = sortable(_encode_array(array, categorical, learn))
-    if isinstance(matrix, SparseMatrix):
-        matrix = matrix.dense()
     if not learned:
         return Schema(numbered), matrix
     return Schema(tuple(learned.get(i, column) for i, column in enumerate(numbered))), matrix

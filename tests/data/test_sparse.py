@@ -4,10 +4,17 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_array_equal, assert_equal
 from scipy import sparse
+from sklearn.base import clone
 
-from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+from jaxtree import (
+    C45Classifier,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ID3Classifier,
+    feature_scores,
+)
 from jaxtree._data.sparse import SparseMatrix
 from jaxtree._data.table import encode_table, read_table
 from jaxtree._predict import batch
@@ -113,3 +120,49 @@ def test_prediction_takes_memory_by_the_entries(n_rows):
     tracemalloc.stop()
     assert_array_equal(values, expected)
     assert peak < 50 * narrow.nbytes
+
+
+PRUNINGS = [None, "pre", "reduced_error", "pessimistic", "cv", "cv_1se"]
+FITS = [
+    *(DecisionTreeClassifier(pruning=pruning, random_state=0) for pruning in PRUNINGS),
+    *(ID3Classifier(pruning=pruning, random_state=0) for pruning in (None, "reduced_error")),
+    *(C45Classifier(pruning=pruning, random_state=0) for pruning in PRUNINGS),
+    *(DecisionTreeRegressor(pruning=pruning, random_state=0) for pruning in (None, "cv")),
+    DecisionTreeRegressor(pruning="pre", random_state=5),
+    DecisionTreeClassifier(criterion="entropy", class_weight="balanced", max_leaf_nodes=9),
+    DecisionTreeClassifier(max_features=2, random_state=0, ccp_alpha=0.005),
+    DecisionTreeClassifier(pruning="cv", scoring="accuracy", max_depth=3, random_state=0),
+    DecisionTreeRegressor(criterion="poisson", min_samples_leaf=3),
+]
+
+
+def assert_same_tree(first, second):
+    assert first.tree_.node_count > 1
+    for field in ("feature", "threshold", "_missing_branch", "n_node_samples", "value", "impurity"):
+        assert_array_equal(getattr(first.tree_, field), getattr(second.tree_, field), field)
+
+
+@pytest.mark.parametrize("model", FITS, ids=repr)
+def test_a_sparse_fit_gives_the_dense_tables_tree_without_making_it_dense(model, monkeypatch):
+    X, y = table()
+    weight = np.arange(len(y)) % 4 * 0.7
+    monkeypatch.delattr(SparseMatrix, "dense")
+    fits = [clone(model).fit(each, y, weight) for each in (sparse.csc_array(X), X)]
+    assert_same_tree(*fits)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_a_sparse_table_large_enough_for_histograms_gives_the_dense_tables_tree(estimator):
+    X, y = table(20_000)
+    assert_same_tree(*(estimator(max_depth=6).fit(each, y) for each in (sparse.csr_array(X), X)))
+
+
+def test_the_jax_back_end_makes_it_dense():
+    X, y = table()
+    model = DecisionTreeClassifier(max_depth=2, backend="jax").fit(sparse.csr_array(X), y)
+    assert_same_tree(model, DecisionTreeClassifier(max_depth=2).fit(X, y))
+
+
+def test_columns_are_scored_alike():
+    X, y = table()
+    assert_equal(*(dict(feature_scores(each, y)) for each in (sparse.csr_array(X), X)))
