@@ -1,139 +1,140 @@
-"""Compile every stage of a fit of 100M × 32 for an H100, and report its memory. Nothing runs there.
+"""What a fit would cost on an H100: fit on the CPU in a GPU's shapes, and compile its calls.
 
-A small fit on the CPU tells which stages there are. Its variable axes have lengths that nothing
-else has, and those are swapped for the lengths of the large fit. See docs/devices.md for the setup.
+Nothing runs on a GPU. See docs/devices.md for the setup.
 """
 
+import argparse
+import heapq
 import sys
-from dataclasses import dataclass
-from unittest.mock import patch
+import time
+from collections import Counter, defaultdict
 
 import jax
-import numpy as np
-from jax.experimental import topologies
 
-import jaxtree
-from benchmarks.recording import recorded_calls
-from jaxtree._grow import placement, team
-from jaxtree._grow.bins import MAX_BINS
-from jaxtree._kernels.accelerator import ACCELERATOR_SIZES as SIZES
-from jaxtree._kernels.accelerator import Accelerator, padded_rows, power_of_four
+from benchmarks.absent_gpu import h100
+from benchmarks.meters import isolated
+from benchmarks.recording import DEPTH, as_on_a_gpu, make_fit, recorded, variations
+from benchmarks.traffic import module_costs
 
-N_ROWS, N_COLUMNS = 100_000_000, 32
-# The lengths that stand for rows, for a tile's items and for nodes' histograms.
-SMALL_ROWS, ITEMS, SLOTS = 50_000, 3 << 15, 192
-# Entries, their regrouped copy, targets and weights take this much of the allowance.
-STATE_BYTES_PER_ROW = 24
-# NVIDIA's figures for the SXM card, in the form that XLA reads. With the name and the version of
-# CUB, XLA can size its radix sorts without a device.
-H100 = """
-platform_name: "CUDA"
-device_description_str: "NVIDIA H100 80GB HBM3"
-gpu_device_info {
-  name: "NVIDIA H100 80GB HBM3" cub_version: "3.1.2"
-  cuda_compute_capability { major: 9 minor: 0 }
-  core_count: 132 fpus_per_core: 128 clock_rate_ghz: 1.98
-  device_memory_size: 84978434048 memory_bandwidth: 3352320000000 l2_cache_size: 52428800
-  threads_per_warp: 32 threads_per_block_limit: 1024 threads_per_core_limit: 2048
-  registers_per_block_limit: 65536 registers_per_core_limit: 65536
-  shared_memory_per_block: 49152 shared_memory_per_block_optin: 232448
-  shared_memory_per_core: 233472
-  block_dim_limit_x: 2147483647 block_dim_limit_y: 65535 block_dim_limit_z: 65535
-}
-"""
-# The items in each stage's largest tile. Other stages take `SIZES.rows`.
-TILES = {
-    "_count": SIZES.cells // N_COLUMNS,
-    "_list_open": SIZES.edges // 4,
-    "_scan_block": SIZES.sort // N_COLUMNS,
-    "_list_ids": SIZES.tally,
-    "_add_by_id": SIZES.tally,
-    # One node's column is never cut in two, so the root sets these.
-    "_find": padded_rows(N_ROWS),
-    "_scan_hits": padded_rows(N_ROWS),
-}
-FITS = {
-    "classes": (jaxtree.DecisionTreeClassifier(max_depth=8), lambda y: y > 0, 2 * 4),
-    "regression": (jaxtree.DecisionTreeRegressor(max_depth=8), lambda y: y, 3 * 8),
-}
+CORES = 8
+# For the estimate of a warm fit. None was measured here: 60% of the card's peak bandwidth; an
+# atomic addition for each of its L2 slices at 60% of its clock; the usual costs of a launch and
+# of a round trip; and a copy from pageable memory over PCIe 5.
+BYTES_PER_SECOND = 2e12
+ATOMICS_PER_SECOND = 1e11
+LAUNCH_SECONDS = 5e-6
+WAIT_SECONDS = 50e-6
+TRANSFER_BYTES_PER_SECOND = 1e10
 
 
-@dataclass(frozen=True)
-class Marked(Accelerator):
-    def capacity(self, count):
-        assert count <= ITEMS
-        return ITEMS
+def measure(task, n_rows, checkout):
+    """The figures of a first fit, and its costs by kernel. It needs a new process."""
+    if checkout:
+        sys.path.insert(0, checkout)
+    with as_on_a_gpu() as parameters:
+        model, X, y = make_fit(task, n_rows, parameters)
+        with recorded() as first:
+            model.fit(X, y)
+        figures = {"compilations in a first fit": first.compilations}
+        if not checkout:
+            figures |= _later_fits(model, X, y)
 
-    def slots(self, count):
-        assert count <= SLOTS
-        return SLOTS
-
-    def share(self, count, most):
-        return min(most, ITEMS)
-
-
-def small_fit(model, target):
-    """One call of each stage."""
-    X = np.random.default_rng(0).standard_normal((SMALL_ROWS, N_COLUMNS), np.float32)
-    marked = patch.object(team, "ops_for", lambda device, *_: Marked(device, SIZES))
-    with marked, recorded_calls() as calls:
-        model.fit(X, target(X[:, :5].sum(1)))
-    return {call.name: call for call in calls if call.name != "_write_rows"}.values()
-
-
-def compile_large(call, bin_bytes, sharding):
-    lengths = {
-        padded_rows(SMALL_ROWS): padded_rows(N_ROWS),
-        ITEMS: TILES.get(call.name, SIZES.rows),
-        SLOTS: power_of_four(SIZES.histograms // (N_COLUMNS * MAX_BINS * bin_bytes)),
-    }
-
-    def enlarge(array):
-        if not hasattr(array, "shape"):
-            return array
-        shape = [lengths.get(length, length) for length in array.shape]
-        return jax.ShapeDtypeStruct(shape, array.dtype, sharding=sharding)
-
-    static = jax.tree.map(lambda value: lengths.get(value, value), call.static)
-    if call.name == "_bin_rows":
-        static["size"] = TILES["_count"] // 4
-    with jax.enable_x64(True):
-        return call.function.lower(
-            call.ops, *jax.tree.map(enlarge, call.arrays), **static
-        ).compile()
+    seconds, by_kernel = _compile(first)
+    total = sum(by_kernel.values(), Counter())
+    on_device = total["bytes"] / BYTES_PER_SECOND + total["scattered"] / ATOMICS_PER_SECOND
+    overhead = total["kernels"] * LAUNCH_SECONDS + first.waits * WAIT_SECONDS
+    return figures | {
+        "compiling for an H100, CPU time (s)": total["seconds"],
+        f"that on {CORES} cores: the longest chain (s)": longest_chain(first, seconds),
+        "waits for the device": first.waits,
+        "the most waits in a step of the level loop": first.most_waits_in_a_step,
+        "calls of programs": len(first.calls),
+        "kernels launched": total["kernels"],
+        "bytes read and written (GB)": total["bytes"] / 1e9,
+        "items scattered, with padding (millions)": total["scattered"] / 1e6,
+        "items sorted, with padding (millions)": total["sorted"] / 1e6,
+        "sorts that are not CUB's": total["slow sorts"],
+        "estimate: a warm fit's time on the device (s)": on_device + overhead,
+        "estimate: sending the table (s)": X.nbytes / TRANSFER_BYTES_PER_SECOND,
+    }, by_kernel
 
 
-def compile_prediction(model, sharding):
-    def on_gpu(array):
-        return jax.ShapeDtypeStruct(array.shape, array.dtype, sharding=sharding)
+def longest_chain(recording, seconds):
+    """Tracing holds the GIL, and compiling does not. An unprepared program waits for all."""
+    prepared = dict.fromkeys(program.key for program in recording.prepared)
+    traced, cores = 0, [0] * CORES
+    for key in prepared:
+        tracing, compiling = seconds[key]
+        traced = max(traced, cores[0]) + tracing
+        heapq.heapreplace(cores, traced + compiling)
+    return max(cores) + sum(sum(seconds[key]) for key in seconds.keys() - prepared.keys())
 
-    rows = jax.ShapeDtypeStruct((N_ROWS, N_COLUMNS), np.float32)
-    arguments = jax.tree.map(on_gpu, (model.to_jax(), rows))
-    return jax.jit(lambda tree, rows: tree.predict(rows)).lower(*arguments).compile()
+
+def _later_fits(model, X, y):
+    start = time.thread_time()
+    model.fit(X, y)
+    figures = {"the host's own CPU time in a warm fit (s)": time.thread_time() - start}
+    for change, fit in variations(model, X, y).items():
+        with recorded() as again:
+            fit()
+        figures[f"new compilations for {change}"] = again.compilations
+    return figures
+
+
+def _compile(recording):
+    """Each program's seconds of tracing and of compiling, and the costs by kernel."""
+    sharding, n_calls = h100(), Counter(program.key for program in recording.calls)
+    # The compiler's start is no program's cost, and the fit has left traces that a first one lacks.
+    jax.jit(abs).lower(jax.ShapeDtypeStruct((8,), "float32", sharding=sharding)).compile()
+    jax.clear_caches()
+    seconds, by_kernel = {}, defaultdict(Counter)
+    for program in recording.programs:
+        start = time.process_time()
+        with jax.enable_x64(True):
+            lowered = program.trace(sharding).lower()
+        traced = time.process_time()
+        text = lowered.compile().as_text()
+        seconds[program.key] = traced - start, time.process_time() - traced
+        calls, costs = n_calls[program.key], by_kernel[program.name.strip("_")]
+        costs.update(programs=1, calls=calls, seconds=sum(seconds[program.key]))
+        costs.update({kind: calls * count for kind, count in module_costs(text).items()})
+    return seconds, dict(by_kernel)
+
+
+def _print_table(header, rows):
+    def cell(value):
+        if value is None or isinstance(value, str):
+            return value or ""
+        return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+    for row in (header, ["---", *["--:"] * (len(header) - 1)], *rows):
+        print("|", " | ".join(map(cell, row)), "|")
+    print(flush=True)
 
 
 def main():
-    topology = topologies.get_topology_desc("h100", "cuda", target_config=H100, topology="1x1x1")
-    sharding = jax.NamedSharding(jax.sharding.Mesh(topology.devices[:1], "device"), jax.P())
-    allowed = placement.WORKSPACE + (placement.BYTES_PER_ROW - STATE_BYTES_PER_ROW) * N_ROWS
-    print("| fit | stage | temporaries (MiB) | results (MiB) | radix sorts | other sorts |")
-    print("| --- | --- | --: | --: | --: | --: |")
-    peak = 0
-    for fit, (model, target, bin_bytes) in FITS.items():
-        stages = {c.name: compile_large(c, bin_bytes, sharding) for c in small_fit(model, target)}
-        for name, compiled in (stages | {"predict": compile_prediction(model, sharding)}).items():
-            memory, text = compiled.memory_analysis(), compiled.as_text()
-            sizes = (
-                memory.temp_size_in_bytes,
-                memory.output_size_in_bytes - memory.alias_size_in_bytes,
-            )
-            sorts = text.count('cub_sort_pairs"'), text.count(" sort(")
-            cells = (fit, name.strip("_"), *(f"{size >> 20:,}" for size in sizes), *map(str, sorts))
-            print("|", " | ".join(cells), "|", flush=True)
-            peak = max(peak, sum(sizes))
-    print(f"\nThe largest stage takes {peak >> 20:,} MiB; a fit allows it {allowed >> 20:,} MiB.")
-    return peak > allowed
+    parser = argparse.ArgumentParser("python -m benchmarks.h100", description=__doc__)
+    parser.add_argument("--release", metavar="FOLDER", help="a checkout of 85a21f5, to compare")
+    parser.add_argument("--rows", type=int, default=10_000_000)
+    parser.add_argument("--tasks", nargs="+", choices=["classes", "regression"])
+    arguments = parser.parse_args()
+    for task in arguments.tasks or ["classes", "regression"]:
+        figures, by_kernel = isolated(measure, task, arguments.rows, None)
+        before = {}
+        if arguments.release:
+            before = isolated(measure, task, arguments.rows, arguments.release)[0]
+        print(f"### {task}, {arguments.rows:,} × 32, depth {DEPTH}\n")
+        rows = [
+            (name, value, before.get(name), value / before[name] if before.get(name) else None)
+            for name, value in figures.items()
+        ]
+        _print_table(["", "now", "85a21f5", "ratio"], rows)
+        rows = [
+            (name, *map(own.get, ("programs", "seconds", "calls", "kernels")), own["bytes"] / 1e9)
+            for name, own in by_kernel.items()
+        ]
+        _print_table(["kernel", "programs", "compiling (s)", "calls", "launches", "GB"], rows)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -7,19 +7,21 @@ from typing import Any, TypeAlias
 import jax
 import joblib
 
-from jaxtree._typing import Array
-
 # `jax.Device` comes from an extension module and has no static type.
 Device: TypeAlias = Any
 DeviceChoice: TypeAlias = str | Device | Sequence[Device] | None
 
+# The processes that have asked for devices: this one, or one that it was forked from.
+_started_in: set[int] = set()
 
-def resolve_devices(device: DeviceChoice, matrix: Array) -> list[Device]:
+
+def resolve_devices(device: DeviceChoice, matrix: object) -> list[Device]:
     """The devices that share the work on `matrix`. An absent one is a ValueError."""
+    _started_in.add(os.getpid())
     held = matrix.sharding.device_set if isinstance(matrix, jax.Array) else ()
     home = sorted(held, key=lambda one: one.id)
     if device is None:
-        return home or list(jax.device_put(0).devices())
+        return home or [default_device()]
     if isinstance(device, str):
         present = _local_devices(device)
         return home if set(home) & set(present) else present[:1]
@@ -35,13 +37,34 @@ def resolve_devices(device: DeviceChoice, matrix: Array) -> list[Device]:
     return devices
 
 
+def check_not_forked() -> None:
+    """Call before JAX computes. Its threads do not survive a fork, and it would wait for ever."""
+    if _started_in - {os.getpid()}:
+        raise RuntimeError(
+            "JAX cannot run in a process that was forked after JAX started. Start the processes "
+            "with multiprocessing.get_context('spawn'), or with joblib."
+        )
+
+
+def named_default() -> Device | str | None:
+    """What the user has set with `jax.default_device`."""
+    return jax.config.jax_default_device  # type: ignore[attr-defined]
+
+
+def default_device() -> Device:
+    chosen = named_default()
+    return chosen if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)[0]
+
+
 def _local_devices(platform: str) -> list[Device]:
     try:
         return jax.local_devices(backend=platform)
     except RuntimeError as error:
+        fix = "Pass device='cpu', or for an NVIDIA GPU install jaxtree's extra cuda12 or cuda13."
+        if allowed := jax.config.jax_platforms:  # type: ignore[attr-defined]
+            fix = f"JAX_PLATFORMS allows only {allowed!r}: add to it, or leave `device` out."
         raise ValueError(
-            f"device={platform!r} is not available: JAX sees only {jax.local_devices()}. Pass "
-            "device='cpu', or for an NVIDIA GPU install jaxtree's extra cuda12 or cuda13."
+            f"device={platform!r} is not available: JAX sees only {jax.local_devices()}. {fix}"
         ) from error
 
 

@@ -3,19 +3,24 @@
 Devices flush subnormal floats to zero; integers compare exactly everywhere.
 """
 
-from typing import Annotated
+from typing import TypeVar
 
+import jax
 import numpy as np
+from jaxtyping import Float64, Int
 
-from jaxtree._typing import Array, Host
+from jaxtree._typing import Host
+
+# An array of any shape; the result is of the same library.
+A = TypeVar("A", Host, jax.Array)
 
 
-def missing_key(keys: Array) -> int:
+def missing_key(keys: Host | jax.Array) -> int:
     """The key of NaN, above that of every number."""
     return int(np.iinfo(keys.dtype).max)
 
 
-def to_keys(values: Annotated[Array, "..."]) -> Annotated[Array, "..."]:
+def to_keys(values: A) -> A:
     """Both zeros get the key 0."""
     xp = values.__array_namespace__()
     bits = values.view(f"i{values.dtype.itemsize}")
@@ -27,7 +32,12 @@ def to_keys(values: Annotated[Array, "..."]) -> Annotated[Array, "..."]:
     return xp.where(missing, top, keys)
 
 
-def from_keys(keys: Annotated[Host, "..."], dtype: np.dtype) -> Annotated[Host, "..."]:
+def floats_of(keys: A) -> A:
+    """The reverse of `to_keys`."""
+    xp, sign = keys.__array_namespace__(), keys & np.iinfo(keys.dtype).min
+    return (xp.abs(keys) | sign).view(f"f{keys.dtype.itemsize}")
+
+
+def from_keys(keys: Int[Host, "..."], dtype: np.dtype) -> Float64[Host, "..."]:
     """The float64 values of keys that were made from floats of `dtype`."""
-    size = np.abs(keys).astype(f"i{dtype.itemsize}").view(dtype).astype(np.float64)
-    return np.where(keys < 0, -size, size)
+    return floats_of(keys.astype(f"i{dtype.itemsize}")).astype(np.float64)

@@ -1,6 +1,7 @@
 """Several devices, and several processes, grow the tree of one."""
 
 import pickle
+import re
 import sys
 
 import jax
@@ -11,8 +12,8 @@ from jax.sharding import NamedSharding, PartitionSpec
 from examples.two_processes import launch
 from jaxtree import C45Classifier, DecisionTreeClassifier
 from jaxtree._predict import batch
-from tests import process
 from tests.forms import assert_identical
+from tests.grow.jax_backend import process
 from tests.tables import MIXED, make_table
 
 pytestmark = pytest.mark.slow
@@ -66,7 +67,7 @@ def test_a_table_may_be_sharded_in_any_way(spec):
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, request):
-    """Play a scene of `tests.process` in two processes, and return their exit codes."""
+    """Play a scene of `process` in two processes, and return their exit codes."""
     monkeypatch.chdir(request.config.rootpath)
     monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", jax.config.jax_compilation_cache_dir)
     monkeypatch.setenv("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
@@ -103,5 +104,10 @@ def test_bad_input_in_one_process_is_an_error_in_both(run, tmp_path):
     assert "n_jobs" in second[3]
 
 
-def test_a_lost_process_ends_the_other(run):
-    assert all(run("lose_one"))
+def test_a_lost_process_ends_the_other_with_an_error_that_tells_of_it(run, tmp_path):
+    survivor, lost = run("lose_one")
+    assert lost == process.LOST and survivor != 0
+    assert (tmp_path / "growing-0").exists() and not (tmp_path / "fitted-0").exists()
+    # Whichever notices first: the collective, or the coordinator.
+    causes = "Connection (closed|reset) by peer|stopped sending heartbeats"
+    assert re.search(causes, (tmp_path / "stderr-0").read_text())

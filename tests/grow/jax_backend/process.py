@@ -13,6 +13,9 @@ from jaxtree import DecisionTreeClassifier, DecisionTreeRegressor
 from jaxtree._grow import grower
 from tests.tables import make_table
 
+# The exit status of the process that is lost.
+LOST = 42
+
 
 def cases():
     X, y, weights = make_table(0, 2100, missing=0.1, weights="fractional", dtype=np.float32)
@@ -58,9 +61,18 @@ def bad_input(folder, number):
 
 def lose_one(folder, number):
     model, table = cases()["one-column"]
-    take = (lambda *_: os._exit(1)) if number else grower.Growth.take
-    with patch.object(grower.Growth, "take", take):
+    take = grower.TreeGrower.take
+
+    def take_or_vanish(*arguments):
+        (folder / f"growing-{number}").touch()
+        return os._exit(LOST) if number else take(*arguments)
+
+    # JAX may end the process from C++, so its last words are caught below Python.
+    with (folder / f"stderr-{number}").open("w") as stderr:
+        os.dup2(stderr.fileno(), sys.stderr.fileno())
+    with patch.object(grower.TreeGrower, "take", take_or_vanish):
         model.fit(*halves(table, number))
+    (folder / f"fitted-{number}").touch()
 
 
 if __name__ == "__main__":
