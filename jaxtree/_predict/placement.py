@@ -8,9 +8,15 @@ import numpy as np
 from jaxtyping import Shaped
 
 from jaxtree._data.dataset import Matrix
-from jaxtree._data.jax_arrays import is_host_memory, to_host, where_it_lies
+from jaxtree._data.jax_arrays import is_host_memory, to_host
 from jaxtree._data.sparse import SparseMatrix
-from jaxtree._kernels.devices import Device, DeviceChoice, resolve_devices, thread_count
+from jaxtree._kernels.devices import (
+    Device,
+    DeviceChoice,
+    check_not_forked,
+    resolve_devices,
+    thread_count,
+)
 from jaxtree._kernels.loops import numba_is_available
 from jaxtree._predict import cpu, route, stream
 from jaxtree._tree import Tree
@@ -34,6 +40,7 @@ def look_up_large(
 ) -> Shaped[np.ndarray, "rows ..."]:
     """The entry of `by_node` for the node where each row stops."""
     if isinstance(matrix, jax.Array) and not is_host_memory(matrix):
+        check_not_forked()
         return stream.look_up_in_place(tree, matrix, by_node)
 
     matrix, threads = to_host(matrix), thread_count(n_jobs)
@@ -45,6 +52,7 @@ def look_up_large(
     if is_sparse:
         # JAX would need it dense.
         return by_node.take(route.stops(tree, matrix), axis=0)
+    check_not_forked()
     return stream.look_up_on_devices(tree, matrix, by_node, _present_devices(device), threads)
 
 
@@ -62,10 +70,9 @@ def _names_an_accelerator(device: DeviceChoice) -> bool:
 
 def _present_devices(device: DeviceChoice) -> list[Device]:
     """This process's share of the devices; a model whose device is absent predicts on the CPU."""
-    with where_it_lies():
-        for choice in (device, "cpu"):
-            with suppress(ValueError):
-                devices = resolve_devices(choice, None)
-                if own := [one for one in devices if one.process_index == jax.process_index()]:
-                    return own
-        return resolve_devices(None, None)
+    for choice in (device, "cpu"):
+        with suppress(ValueError):
+            devices = resolve_devices(choice, None)
+            if own := [one for one in devices if one.process_index == jax.process_index()]:
+                return own
+    return resolve_devices(None, None)

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float, Shaped, UInt32
 
 from jaxtree._data.jax_arrays import to_host, where_it_lies
-from jaxtree._kernels.devices import Device
+from jaxtree._kernels.devices import Device, resolve_devices
 from jaxtree._predict.chunks import look_up_in_chunks
 from jaxtree._predict.graph import capacity_for, graph, padded, records
 from jaxtree._predict.memo import per_tree
@@ -31,8 +31,8 @@ def look_up_in_place(
     tree: Tree, matrix: Float[jax.Array, "rows features"], by_node: Shaped[np.ndarray, "nodes ..."]
 ) -> Shaped[np.ndarray, "rows ..."]:
     """Each row's entry of `by_node`. The rows stay on their devices, however they are sharded."""
-    devices = matrix.sharding.device_set
-    home = next(iter(devices)) if len(devices) == 1 else None
+    devices = resolve_devices(None, matrix)
+    home = devices[0] if len(devices) == 1 else None
     with where_it_lies():
         slots = _walk_floats(_table(tree, matrix.itemsize // WORD_BYTES, home), matrix)
     return by_node[graph(tree).node[to_host(slots)]]

@@ -117,6 +117,8 @@ def test_a_forked_child_predicts_after_its_parent_has():
     apply_in_child(LARGE, "jax")
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert_array_equal(pool.apply_async(apply_in_child, (rows, "auto")).get(60), expected)
+        with pytest.raises(RuntimeError, match="spawn"):
+            pool.apply_async(apply_in_child, (LARGE, "jax")).get(60)
 
 
 @pytest.mark.parametrize("axis_type", [AxisType.Auto, AxisType.Explicit])
