@@ -2,8 +2,9 @@
 
 from typing import Any, TypeAlias
 
-from numpy.typing import NDArray
+import numpy as np
 
-Host: TypeAlias = NDArray[Any]
+# Not `NDArray`, which jaxtyping cannot take from the newest NumPy.
+Host: TypeAlias = np.ndarray
 # A NumPy array, a JAX array or a tracer: their shared operators have no common static type.
 Array: TypeAlias = Any
