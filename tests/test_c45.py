@@ -1,18 +1,23 @@
 """C45Classifier against Weka's J48, and against a plain J48 on random tables."""
 
 import tracemalloc
+from dataclasses import replace
 
 import jax
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from jaxtree import C45Classifier
 from jaxtree._data.reading import read_training
-from jaxtree._prune import flow
-from jaxtree._prune.c45 import prune_with_raising
+from jaxtree._data.sparse import SparseMatrix
+from jaxtree._prune.pessimistic import prune_pessimistic
+from jaxtree._prune.raising import prune, tasks
+from jaxtree._prune.raising.draft import draft_of
+from jaxtree._prune.raising.prune import prune_with_raising
 from tests.nested import assert_j48_tree, nested
 from tests.plain_j48 import PlainJ48
 from tests.reference import CLASSIFICATION, load_reference
@@ -93,12 +98,31 @@ def test_random_tables_give_the_plain_j48s_tree_without_raising(seed):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_raising_does_not_depend_on_how_rows_are_batched_or_looked_up(seed, monkeypatch):
-    X, y, weights = make_table(seed, 600, COLUMNS, 3, missing=0.05 * seed)
+def test_raising_gives_the_same_tree_compiled_or_not_and_after_any_pause(seed, monkeypatch):
+    X, y, weights = make_table(seed, 400, COLUMNS, 3, missing=0.05 * seed)
     expected = C45Classifier().fit(X, y, weights)
-    monkeypatch.setattr(flow, "BATCH_PARTS", 30)
-    monkeypatch.setattr(flow, "DENSE_BRANCHES", 0)
+    monkeypatch.setattr(prune, "_compiles", lambda tree: False)
+    monkeypatch.setattr(tasks, "WORK_PER_CALL", 1)
+    # No room to spare, so that it is enlarged.
+    monkeypatch.setattr(prune, "draft_of", lambda tree, _: draft_of(tree, tree.node_count))
     assert_j48_tree(C45Classifier().fit(X, y, weights), nested(expected))
+
+
+@pytest.mark.parametrize("form", ["columns", "sparse", "devices"])
+def test_raising_reads_a_table_in_any_form(form):
+    X, y, _ = make_table(0, 600, ("constant", "zeros", "coarse", "rounded"), 3, missing=0.02)
+    X = X.astype(np.float32)
+    tree, data = C45Classifier(pruning=None).fit(X, y).tree_, read_training(X, y, classify=True)
+    mesh = jax.sharding.Mesh(jax.devices("cpu")[:2], "rows")
+    matrix = {
+        "columns": np.asfortranarray(X),
+        "sparse": SparseMatrix.from_scipy(sparse.csr_array(X)),
+        "devices": jax.device_put(X, jax.NamedSharding(mesh, jax.P("rows"))),
+    }[form]
+    pruned = prune_with_raising(tree, replace(data, matrix=matrix), 0.25)
+    expected = prune_with_raising(tree, data, 0.25)
+    assert expected.n_leaves != prune_pessimistic(tree, 0.25).n_leaves
+    assert_array_equal(pruned._raw, expected._raw)
 
 
 def test_every_statistic_of_a_raised_tree_is_that_of_the_rows_that_reach_it():
@@ -193,6 +217,8 @@ def test_raising_takes_bounded_memory_when_rows_multiply_over_many_categories():
     data = read_training(X, y, classify=True, categorical_features=[0])
     assert tree.n_leaves == categories
 
+    # Compiling takes memory too.
+    prune_with_raising(tree, data, 0.25)
     tracemalloc.start()
     pruned = prune_with_raising(tree, data, 0.25)
     peak = tracemalloc.get_traced_memory()[1]

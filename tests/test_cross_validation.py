@@ -71,17 +71,17 @@ def test_cv_takes_the_best_score_and_cv_1se_the_smallest_tree_within_its_error()
         assert_array_equal(model.predict(X), refit.predict(X))
 
 
-def test_one_tree_is_grown_per_fold_and_one_on_all_rows(monkeypatch):
-    sizes, grow = [], fitting.grow
+def test_one_tree_per_fold_and_one_on_all_rows_are_grown_together(monkeypatch):
+    sizes, grow_together = [], fitting.grow_together
 
     def counting(*arguments, **options):
-        tree = grow(*arguments, **options)
-        sizes.append(tree.n_node_samples[0])
-        return tree
+        trees = grow_together(*arguments, **options)
+        sizes.append([tree.n_node_samples[0] for tree in trees])
+        return trees
 
-    monkeypatch.setattr(fitting, "grow", counting)
+    monkeypatch.setattr(fitting, "grow_together", counting)
     DecisionTreeClassifier(pruning="cv").fit(*make_table(0, 200, MIXED, 3))
-    assert sorted(sizes) == [160] * 5 + [200]
+    assert sizes == [[200] + [160] * 5]
 
 
 def test_a_number_of_folds_means_shuffled_stratified_folds():

@@ -131,11 +131,11 @@ def test_an_unfitted_model_says_so(method):
 @pytest.mark.parametrize(
     ("kind", "name", "value"),
     [
-        (DecisionTreeRegressor, "criterion", "absolute_error"),
+        (DecisionTreeRegressor, "criterion", "huber"),
         (DecisionTreeRegressor, "criterion", "gain_ratio"),
         (DecisionTreeRegressor, "pruning", "pessimistic"),
         (DecisionTreeRegressor, "ccp_cost", "gini"),
-        (DecisionTreeClassifier, "splitter", "random"),
+        (DecisionTreeClassifier, "splitter", "worst"),
         (DecisionTreeClassifier, "criterion", "c45"),
         (DecisionTreeClassifier, "max_depth", 0),
         (DecisionTreeClassifier, "min_samples_category", 0),
@@ -220,7 +220,7 @@ def test_an_interrupted_fit_leaves_a_fitted_model_as_it_was(monkeypatch):
 
     model = DecisionTreeClassifier(pruning="cv", cv=2).fit(TABLE, Y)
     before = dict(vars(model))
-    monkeypatch.setattr(fitting, "grow", interrupt)
+    monkeypatch.setattr(fitting, "grow_together", interrupt)
     with pytest.raises(KeyboardInterrupt):
         model.fit(NUMBERS, Y + 5)
     assert vars(model) == before

@@ -21,7 +21,7 @@ from jaxtree._data.table import encode_table
 from jaxtree._data.weights import class_weights
 from jaxtree._estimators import cautions
 from jaxtree._estimators.allowed import require
-from jaxtree._estimators.fitting import Plan, Resources, fit_tree
+from jaxtree._estimators.fitting import Plan, fit_tree
 from jaxtree._estimators.folds import folds, hold_out, is_fold_count, only
 from jaxtree._estimators.hints import Table, Values
 from jaxtree._estimators.importances import feature_importances
@@ -228,7 +228,8 @@ class BaseTree(PruningMixin, ReadingMixin, SavingMixin, BaseEstimator, ABC):
         plan = Plan(
             data=data,
             options=self._options(data),
-            resources=Resources(self.device, self.n_jobs, bool(self.verbose)),
+            placement=self._placement(),
+            verbose=bool(self.verbose),
             pruning=self.pruning,
             ccp_alpha=self.ccp_alpha,
             ccp_cost=self.ccp_cost,
@@ -276,4 +277,7 @@ class BaseTree(PruningMixin, ReadingMixin, SavingMixin, BaseEstimator, ABC):
         """Run a function of `batch` on the rows."""
         tree = self._tree()
         matrix = encode_table(X, tree._schema)
-        return function(tree, matrix, device=self.device, n_jobs=self.n_jobs, backend=self.backend)
+        return function(tree, matrix, **self._placement())
+
+    def _placement(self) -> batch.Placement:
+        return {"device": self.device, "n_jobs": self.n_jobs, "backend": self.backend}

@@ -40,6 +40,7 @@ SYNONYMS = {"log_loss": "entropy", "friedman_mse": "squared_error"}
 
 class Cart(BaseTree):
     criterion: str
+    splitter: Literal["best", "random"]
     min_samples_split: float
     min_weight_fraction_leaf: float
     max_features: float | str | None
@@ -57,9 +58,11 @@ class Cart(BaseTree):
             check_counts(data.y, data.weight)
         n_rows, n_features = data.matrix.shape
         max_features = count_features(self.max_features, n_features)
-        draws = max_features < n_features
+        draws_columns = max_features < n_features
+        draws = draws_columns or self.splitter == "random"
         return Options(
             criterion=criterion,
+            splitter=self.splitter,
             multiway=bool(self.multiway),
             max_depth=self.max_depth,
             min_samples_split=max(2, count_rows(self.min_samples_split, n_rows)),
@@ -67,17 +70,17 @@ class Cart(BaseTree):
             min_weight_fraction_leaf=float(self.min_weight_fraction_leaf),
             min_impurity_decrease=float(self.min_impurity_decrease),
             min_samples_category=self._category_thresholds(data),
-            max_features=max_features if draws else None,
+            max_features=max_features if draws_columns else None,
             max_leaf_nodes=self.max_leaf_nodes,
             monotonic=monotonic_signs(self.monotonic_cst, data, self.multiway),
             seed=draw_seed(self.random_state) if draws else 0,
         )
 
-    def _category_thresholds(self, data: Dataset) -> int:
+    def _category_thresholds(self, data: Dataset) -> int | tuple[int, ...]:
         if self.multiway:
             return 1
         if self.min_samples_category == "auto":
-            return max(auto_thresholds(data))
+            return auto_thresholds(data)
         return int(self.min_samples_category)
 
     def __sklearn_tags__(self) -> Tags:
@@ -106,7 +109,7 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
         self,
         *,
         criterion: Literal["gini", "entropy", "log_loss", "gain_ratio"] = "gini",
-        splitter: Literal["best"] = "best",
+        splitter: Literal["best", "random"] = "best",
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
@@ -160,7 +163,7 @@ class DecisionTreeRegressor(RegressorMixin, Cart):
         self,
         *,
         criterion: Literal["squared_error", "friedman_mse", "poisson"] = "squared_error",
-        splitter: Literal["best"] = "best",
+        splitter: Literal["best", "random"] = "best",
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,

@@ -1,38 +1,32 @@
 """From a table to the fitted tree: grow it, and prune it as the parameters say."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
 from jaxtree._data.dataset import Dataset
-from jaxtree._estimators.folds import Split, only
+from jaxtree._estimators.folds import Split
 from jaxtree._estimators.parameters import CROSS_VALIDATED
 from jaxtree._estimators.scoring import Scorer
-from jaxtree._grow.grower import grow
+from jaxtree._grow.grower import grow, grow_together
 from jaxtree._grow.options import Options
+from jaxtree._predict.batch import Placement
 from jaxtree._prune import scale
-from jaxtree._prune.c45 import collapse, prune_with_raising
+from jaxtree._prune.collapse import collapse
 from jaxtree._prune.cost_complexity import prune_cost_complexity, weakest_links
 from jaxtree._prune.cross_validation import choose, spread_sizes, squared_errors, typical_alphas
 from jaxtree._prune.held_out import Sample
 from jaxtree._prune.path import PruningPath
 from jaxtree._prune.pessimistic import prune_pessimistic
 from jaxtree._prune.pre import ValidationGate
+from jaxtree._prune.raising.prune import prune_with_raising
 from jaxtree._prune.reduced_error import prune_reduced_error
 from jaxtree._tree import Tree, cut
 
 # A scorer predicts a fold once per size; this many sizes still draw a smooth curve.
 SCORED_SIZES = 50
-
-
-class Resources(NamedTuple):
-    """Where and how a fit runs. None of it changes the tree."""
-
-    device: Any
-    n_jobs: int | None
-    verbose: bool
 
 
 @dataclass(frozen=True)
@@ -41,7 +35,8 @@ class Plan:
 
     data: Dataset
     options: Options
-    resources: Resources
+    placement: Placement
+    verbose: bool
     pruning: str | None
     ccp_alpha: float
     ccp_cost: str
@@ -90,7 +85,8 @@ def _at_safe_scale(plan: Plan) -> tuple[Plan, int]:
 
 def _grow(plan: Plan) -> Tree:
     gate = ValidationGate(_validation_sample(plan)) if plan.pruning == "pre" else None
-    return _collapsed(grow(plan.data, plan.options, gate=gate, **plan.resources._asdict()))
+    tree = grow(plan.data, plan.options, gate=gate, verbose=plan.verbose, **plan.placement)
+    return _collapsed(tree)
 
 
 def _collapsed(tree: Tree) -> Tree:
@@ -109,13 +105,13 @@ def _prune(plan: Plan, tree: Tree) -> Tree:
 
 def _validation_sample(plan: Plan) -> Sample:
     assert plan.validation is not None
-    return Sample.of(plan.validation, device=plan.resources.device, n_jobs=plan.resources.n_jobs)
+    return Sample.of(plan.validation, **plan.placement)
 
 
 def _cross_validate(plan: Plan, shift: int) -> Fitted:
     """Grow one tree on all rows and one per fold, and score the folds' at the first's alphas."""
-    tables = [plan.data, *(only(plan.data, fold.train) for fold in plan.folds)]
-    trees = [grow(table, plan.options, **plan.resources._asdict()) for table in tables]
+    row_sets = [None, *(fold.train for fold in plan.folds)]
+    trees = grow_together(plan.data, plan.options, row_sets, verbose=plan.verbose, **plan.placement)
     grown, *fold_trees = map(_collapsed, trees)
     links = weakest_links(grown, plan.ccp_cost)
     path = links.path
@@ -158,8 +154,7 @@ def _score_fold(
     links = weakest_links(tree, plan.ccp_cost)
     steps = links.step_at(alphas)
     if plan.scorer is None:
-        device, n_jobs = plan.resources.device, plan.resources.n_jobs
-        sample = Sample.of(plan.data, fold.test, device=device, n_jobs=n_jobs)
+        sample = Sample.of(plan.data, fold.test, **plan.placement)
         return -squared_errors(tree, links, sample)[steps]
     distinct, index = np.unique(steps, return_inverse=True)
     subtrees = (scale.shift_tree(cut(tree, links.step <= step), -shift) for step in distinct)

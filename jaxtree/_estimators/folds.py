@@ -103,7 +103,7 @@ def _rows_by_class(y: Integer[np.ndarray, "rows"]) -> list[Integer[np.ndarray, "
 def _candidates(data: Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The rows with weight, their first output, and the sizes of its classes ([0] if none)."""
     rows = weighed_rows(data)
-    y = np.asarray(data.y)[:, 0].take(rows)
+    y = data.y[:, 0].take(rows)
     if data.classes is None:
         return rows, y, np.zeros(1, np.intp)
     counts = np.bincount(y)

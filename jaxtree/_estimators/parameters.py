@@ -129,7 +129,11 @@ CLASSIFIER = COMMON | {
 }
 
 CART = {
-    "splitter": Parameter(one_of("best"), "The best of all splits."),
+    "splitter": Parameter(
+        one_of("best", "random"),
+        '`"best"` tries every split. With `"random"`, each column offers one: a threshold drawn '
+        "evenly from its range in the node, or a drawn subset of its categories.",
+    ),
     "min_samples_split": Parameter(
         [integer(2), share("(]")],
         "The fewest rows in a node that splits; a float is a share of all rows.",

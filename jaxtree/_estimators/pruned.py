@@ -134,7 +134,7 @@ def _by_reduced_error(
         n_outputs=tree.n_outputs,
         by_class=by_class,
     )
-    sample = Sample.of(validation, device=model.device, n_jobs=model.n_jobs)
+    sample = Sample.of(validation, **model._placement())
     model.pruning, model.tree_ = "reduced_error", prune_reduced_error(tree, sample, ties)
 
 

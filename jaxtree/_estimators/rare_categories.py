@@ -85,7 +85,7 @@ def _sums_of_squares(
     size: Integer[np.ndarray, "categories"],
 ) -> Iterator[tuple[float, float]]:
     """For each output: in total, and between the categories. A class counts as an indicator."""
-    targets = np.asarray(data.y).take(rows, axis=0)
+    targets = data.y.take(rows, axis=0)
     if data.classes is None:
         for y in shifted(targets, shift_for(targets)).T:
             y = y - y.mean()
@@ -107,7 +107,8 @@ def _rarest_on_both_sides(
     proportions of the whole table.
     """
     columns, n_categories = tree._schema.columns, tree._schema.n_categories
-    category_rows = np.concatenate([each.category_rows for each in columns if each.categories])
+    coded = [columns[feature] for feature in np.flatnonzero(n_categories).tolist()]
+    category_rows = np.concatenate([column.category_rows for column in coded])
     node = tree._category_node
     in_table = category_rows[starts(n_categories)[tree.feature[node]] + tree._category_code]
     child = tree._children[tree._child_start[node] + tree._category_branch]

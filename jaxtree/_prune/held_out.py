@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from jaxtyping import Float, Integer, Real
 
 from jaxtree._data.dataset import Dataset
-from jaxtree._kernels.devices import DeviceChoice
-from jaxtree._predict.batch import apply
-from jaxtree._predict.route import Parts, branches, shares
+from jaxtree._predict.batch import Placement, apply
+from jaxtree._predict.route import Parts, advance, branches
 from jaxtree._prune.bottom_up import sum_children
 from jaxtree._prune.host_table import DeviceTable, on_host, row_weights, weighed_rows
-from jaxtree._ragged import ranges
 from jaxtree._tree import BLEND, Tree
 
 # Losses closer than this, relatively, are equal: the rounding of a sum of millions of weights.
@@ -30,24 +28,21 @@ class Sample:
     matrix: Any
     y: Real[np.ndarray, "rows outputs"]
     weight: Float[np.ndarray, "rows"]
-    # Where the rows are walked down a tree, and on how many threads.
-    device: DeviceChoice = None
-    n_jobs: int | None = None
+    # Where and how the rows are walked down a tree.
+    placement: Placement
 
     @classmethod
     def of(
         cls,
         data: Dataset,
         rows: Integer[np.ndarray, "some"] | None = None,
-        *,
-        device: DeviceChoice = None,
-        n_jobs: int | None = None,
+        **placement: Unpack[Placement],
     ) -> "Sample":
         """These rows, or else all that have weight."""
         rows = weighed_rows(data) if rows is None else rows
         weight = np.ones(len(rows)) if data.weight is None else row_weights(data).take(rows)
-        matrix, y = on_host(data.matrix).take(rows, axis=0), np.asarray(data.y).take(rows, axis=0)
-        return cls(matrix, y, weight, device, n_jobs)
+        matrix, y = on_host(data.matrix).take(rows, axis=0), data.y.take(rows, axis=0)
+        return cls(matrix, y, weight, placement)
 
 
 class Tally:
@@ -110,22 +105,12 @@ def whole_and_blended(tree: Tree, sample: Sample) -> tuple[Parts, Integer[np.nda
     """Where the rows that stay whole end, and which rows are parted by a missing value."""
     table = sample.matrix
     if isinstance(table, DeviceTable):
-        node = apply(tree, table.matrix, device=sample.device)[table.rows]
+        node = apply(tree, table.matrix, **sample.placement)[table.rows]
     else:
-        node = apply(tree, table, device=sample.device, n_jobs=sample.n_jobs)
+        node = apply(tree, table, **sample.placement)
     blends = tree._missing_branch[node] == BLEND
     whole = np.flatnonzero(~blends)
     return (whole, node[whole], np.ones(len(whole))), np.flatnonzero(blends)
-
-
-def advance(tree: Tree, parts: Parts, branch: Integer[np.ndarray, "parts"]) -> Parts:
-    """Move parts one level down: to their branch, to every branch, or nowhere."""
-    row, node, weight = parts
-    blends = branch == BLEND
-    fan = np.where(blends, tree._n_children[node], branch >= 0)
-    child = tree._children[ranges(tree._child_start[node] + np.maximum(branch, 0), fan)]
-    share = np.where(blends.repeat(fan), shares(tree)[child], 1.0)
-    return row.repeat(fan), child, weight.repeat(fan) * share
 
 
 def visits(tree: Tree, matrix: Any, rows: Integer[np.ndarray, "some"]) -> Iterator[Parts]:

@@ -6,10 +6,10 @@ from typing import Any, Literal
 import jax
 import numpy as np
 from jax.experimental.multihost_utils import process_allgather
-from jaxtyping import Bool, Float, Int32, Integer
+from jaxtyping import Float, Int32, Integer
 
 from jaxtree._data.dataset import Dataset
-from jaxtree._data.jax_arrays import is_host_memory, sortable, to_host, where_it_lies
+from jaxtree._data.jax_arrays import is_host_memory, sortable, where_it_lies
 from jaxtree._data.sparse import SparseMatrix
 
 Matrix = Float[np.ndarray, "rows features"] | Float[jax.Array, "rows features"] | SparseMatrix
@@ -37,25 +37,6 @@ def host_column(matrix: Matrix, feature: int) -> Float[np.ndarray, "rows"]:
     if isinstance(matrix, np.ndarray):
         return matrix[:, feature]
     return on_host(matrix)[np.arange(len(matrix)), np.full(len(matrix), feature)]
-
-
-def incomplete_rows(
-    matrix: Matrix, columns: Integer[np.ndarray, "some"]
-) -> Bool[np.ndarray, "rows"]:
-    """Which rows miss a value in one of the columns."""
-    wanted = np.isin(np.arange(matrix.shape[1]), columns)
-    if isinstance(matrix, SparseMatrix):
-        entries = np.flatnonzero(np.isnan(matrix.data) & wanted[matrix.indices])
-        rows = matrix.indptr.searchsorted(entries, "right") - 1
-        return np.bincount(rows, minlength=len(matrix)) > 0
-    if isinstance(matrix, np.ndarray):
-        return _any_missing(matrix, wanted)
-    with where_it_lies():
-        return to_host(jax.jit(_any_missing)(sortable(matrix), wanted))
-
-
-def _any_missing(matrix: Any, wanted: Any) -> Any:
-    return matrix.__array_namespace__().isnan(matrix).any(1, where=wanted)
 
 
 def row_weights(data: Dataset) -> Float[np.ndarray, "rows"]:

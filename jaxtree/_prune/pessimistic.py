@@ -1,15 +1,29 @@
 """C4.5's error-based pruning, without subtree raising."""
 
 from statistics import NormalDist
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
+from jaxtree._kernels.loops import inner
 from jaxtree._prune.bottom_up import split_savings, subtree_savings
 from jaxtree._tree import C45_EPSILON, Tree, cut
 
 # C4.5 prefers the simpler tree unless it is charged this many more errors.
 MARGIN = 0.1 + C45_EPSILON
+
+
+class Confidence(NamedTuple):
+    level: float
+    # The normal deviate that is exceeded with that probability.
+    z: float
+
+    @classmethod
+    def of(cls, level: float) -> "Confidence":
+        # J48 keeps it in single precision.
+        level = float(np.float32(level))
+        return cls(level, -NormalDist().inv_cdf(level))
 
 
 def prune_pessimistic(tree: Tree, confidence: float) -> Tree:
@@ -28,24 +42,26 @@ def charges(
 ) -> Float[np.ndarray, "..."]:
     """The upper confidence limit of the errors of leaves that hold these weights."""
     weight = class_weights.sum(-1)
-    errors = weight - class_weights.max(-1)
-    # J48 keeps its confidence in single precision.
-    confidence = float(np.float32(confidence))
-    if confidence > 0.5:
-        return errors
-    n = np.maximum(weight, C45_EPSILON)
-    limit = _normal_limit(n, np.maximum(errors, 1), -NormalDist().inv_cdf(confidence))
-    # The normal approximation fails under one error: interpolate from the exact limit at none.
-    faultless = n * (1 - confidence ** (1 / n))
-    between = faultless + errors * (limit - faultless)
-    return np.where(errors < 1, between, limit) * (weight >= C45_EPSILON)
+    return charge(weight, weight - class_weights.max(-1), Confidence.of(confidence))
 
 
-def _normal_limit(
-    n: Float[np.ndarray, "..."], errors: Float[np.ndarray, "..."], z: float
-) -> Float[np.ndarray, "..."]:
-    """Wilson's upper limit on the errors among n, with a correction for continuity."""
-    p = np.minimum((errors + 0.5) / n, 1)
+@inner
+def charge(weight: Any, errors: Any, confidence: Confidence) -> Any:
+    """The same from a leaf's weight and errors: for arrays, and for numbers in loops."""
+    n, z = np.maximum(weight, C45_EPSILON), confidence.z
+    at_least_one = np.maximum(errors, 1.0)
+    # Wilson's upper limit, with a correction for continuity.
+    p = np.minimum((at_least_one + 0.5) / n, 1.0)
     spread = np.sqrt(n * p * (1 - p) + z * z / 4)
     wilson = (n * p + z * z / 2 + z * spread) / (1 + z * z / n)
-    return np.where(p < 1, wilson, np.maximum(n, errors))
+    limit = _either(p < 1, wilson, np.maximum(n, at_least_one))
+    # The normal approximation fails under one error: interpolate from the exact limit at none.
+    faultless = n * (1 - confidence.level ** (1 / n))
+    between = faultless + np.minimum(errors, 1.0) * (limit - faultless)
+    return _either(errors < 1, between, limit) * (weight >= C45_EPSILON)
+
+
+@inner
+def _either(condition: Any, if_true: Any, if_false: Any) -> Any:
+    """`np.where` for finite values; that would make an array in a loop."""
+    return condition * if_true + (1 - condition) * if_false

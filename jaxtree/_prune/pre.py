@@ -3,8 +3,8 @@
 import numpy as np
 from jaxtyping import Bool, Integer
 
-from jaxtree._predict.route import Parts, branches, shares
-from jaxtree._prune.held_out import Sample, Tally, advance
+from jaxtree._predict.route import Parts, advance, branches, shares
+from jaxtree._prune.held_out import Sample, Tally
 from jaxtree._ragged import starts
 from jaxtree._tree import BLEND, STOP, Tree
 

@@ -29,8 +29,7 @@ def shift_for(*targets: Float[np.ndarray, "..."]) -> int:
 
 def weighed_targets(data: Dataset) -> Float[np.ndarray, "rows outputs"]:
     """The targets, with 0 for the rows that take no part."""
-    y = np.asarray(data.y)
-    return y if data.weight is None else y * (np.asarray(data.weight) > 0)[:, None]
+    return data.y if data.weight is None else data.y * (data.weight > 0)[:, None]
 
 
 def shift_targets(data: Dataset, shift: int) -> Dataset:
