@@ -41,7 +41,7 @@ class ScikitLearn(Jaxtree):
         from sklearn import tree
 
         kind = tree.DecisionTreeRegressor if regression else tree.DecisionTreeClassifier
-        shared = {key: settings[key] for key in settings.keys() & {"max_depth", "criterion"}}
+        shared = {key: settings[key] for key in settings.keys() & kind().get_params().keys()}
         self.model = kind(random_state=0, **shared)
 
     def fit(self, X, y, weights):
@@ -52,7 +52,7 @@ class ScikitLearn(Jaxtree):
 
     @staticmethod
     def _codes(X):
-        if isinstance(X, np.ndarray):
+        if not hasattr(X, "columns"):
             return X
         return X.assign(**{name: X[name].cat.codes for name in X.select_dtypes("category")})
 

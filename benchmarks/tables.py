@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
+from scipy import sparse
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.model_selection import train_test_split
 
@@ -105,7 +106,48 @@ def categories(n_rows, n_categories):
     return frame, y ^ (codes % 3 == 0)
 
 
+def outputs(n_rows, n_outputs):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, 20)).astype(np.float32)
+    return X, X[:, :5] @ rng.normal(size=(5, n_outputs)) + rng.normal(size=(n_rows, n_outputs))
+
+
+def counts(n_rows):
+    X, y = make_friedman1(n_rows, 20, random_state=0)
+    return X.astype(np.float32), np.random.default_rng(0).poisson(y / 3).astype(float)
+
+
+def text(n_rows):
+    """A hundred of 100,000 words in each row, as floats; the class follows a thousand words."""
+    rng, per_row, n_words = np.random.default_rng(0), 100, 100_000
+    row, word = np.arange(n_rows).repeat(per_row), rng.integers(n_words, size=n_rows * per_row)
+    at = row.astype(np.int32), word.astype(np.int32)
+    X = sparse.csr_matrix((rng.random(len(row), np.float32), at), (n_rows, n_words))
+    return X, (np.asarray(X[:, :1000].sum(1)).ravel() > 0.3).astype(int)
+
+
+def one_hot(n_rows):
+    """Ten columns of thirty categories."""
+    rng = np.random.default_rng(0)
+    X = np.eye(30, dtype=np.float32)[rng.integers(30, size=(n_rows, 10))].reshape(n_rows, -1)
+    return X, (X @ rng.normal(size=300) + rng.normal(size=n_rows) > 0).astype(int)
+
+
+def chain(n_rows):
+    """Classes that alternate along one column: each split takes off one row."""
+    return np.arange(n_rows, dtype=np.float32)[:, None], np.arange(n_rows) % 2
+
+
 MAKERS = {
+    "25-columns": partial(shaped, n_columns=25),
+    "100-classes": partial(shaped, shares=np.arange(1, 100) ** 2 / 100**2),
+    "uneven-classes": partial(shaped, shares=np.arange(1, 1000) ** 1.2 / 1000**1.2),
+    "30-outputs": partial(outputs, n_outputs=30),
+    "1000-outputs": partial(outputs, n_outputs=1000),
+    "counts": counts,
+    "text": text,
+    "one-hot": one_hot,
+    "chain": chain,
     "clusters": clusters,
     "first-clusters": first_clusters,
     "weighted": clusters,

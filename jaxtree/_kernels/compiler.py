@@ -21,7 +21,8 @@ COMPILING = "Compiling loops for this CPU. That takes some seconds, once: they a
 # Division by zero gives infinity, as in NumPy, and needs no branch. Loops allocate nothing, so they
 # go without the counting of references, as the docs of `register_jitable` show.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-INNER_OPTIONS: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True}
+# A call would copy every array of its named tuples to the stack.
+INNER_OPTIONS: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
 _methods: dict[str, Any] = {}
 
 

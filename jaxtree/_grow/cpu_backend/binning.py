@@ -11,7 +11,7 @@ few, three bins. Each is *single*: it holds one value, so its upper edge is its 
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Float64, Int64, UInt8
+from jaxtyping import Bool, Float, Float64, Int32, Int64, UInt8, UInt32
 
 from jaxtree._grow.cpu_backend.cells import Cells, dense_cell, signed, unsigned
 from jaxtree._grow.cpu_backend.workers import Workers
@@ -32,13 +32,15 @@ N_SLICES = 2 * SIDE_SLICES + 2
 SMALL_SAMPLE = 256
 OUTLIERS = 2
 HEADROOM = 64
-# Rows that place the edges: at least 32 to a bin.
-SAMPLE = 1 << 13
+# Rows that place the edges, for each bin.
+SAMPLE_PER_BIN = 32
 # Steps of this share of the rows spread a sample without following any period in them.
 GOLDEN = 0.6180339887498949
 # Rows that are binned column by column: they stay in the cache meanwhile.
-TILE_ROWS = 128
-CELL_COST = 2
+TILE_ROWS = 512
+CELL_COST = 3
+# A node with less than one row in so many reads its bins by row. With 64, A takes longer.
+SCATTERED = 512
 
 
 class Grid(NamedTuple):
@@ -75,7 +77,10 @@ def make_bins(
     most_bins: int,
 ) -> Bins:
     (n_rows, n_columns), grid = matrix.shape, _empty_grid(matrix.shape[1])
-    few, sample = _spread_rows(SMALL_SAMPLE, n_rows), _spread_rows(SAMPLE, n_rows)
+    few, sample = (
+        _spread_rows(SMALL_SAMPLE, n_rows),
+        _spread_rows(SAMPLE_PER_BIN * most_bins, n_rows),
+    )
 
     def place_edges(_: int, task: tuple[int, int]) -> None:
         columns = numeric[slice(*task)]
@@ -83,12 +88,18 @@ def make_bins(
         room = np.empty(N_SLICES, np.int64), np.empty(N_SLICES)
         workers.form(_join_slices)(cells, sample, columns, most_bins, grid, *room)
 
-    workers.map(place_edges, workers.split(np.full(len(numeric), 8 * (SAMPLE + N_SLICES))))
+    workers.map(place_edges, workers.split(np.full(len(numeric), 8 * (len(sample) + N_SLICES))))
     shape = n_rows, n_columns
     # Cells of categorical columns stay in the bin of missing values.
     bins = Bins(grid, np.zeros(shape, np.uint8), np.empty(shape[::-1], np.uint8))
     tasks = workers.split(np.array([CELL_COST * n_rows * len(numeric)]), n_rows)
-    workers.run(_bin_rows, tasks, cells, numeric, bins, grid.single.any(1))
+    inputs = cells, numeric, bins, grid.single.any(1)
+
+    def bin_rows(_: int, task: tuple[int, int]) -> None:
+        room = np.empty(TILE_ROWS), np.empty(TILE_ROWS, np.uint32)
+        workers.form(_bin_rows)(*task, *inputs, *room)
+
+    workers.map(bin_rows, tasks)
     return bins
 
 
@@ -96,6 +107,19 @@ def make_bins(
 def bin_of(grid: Grid, column: int, value: float) -> int:
     own = _slice_of(value, grid.median[column], grid.nearest[column])
     return signed(grid.bin_of_slice[column, own])
+
+
+@inner
+def read_bins(bins: Bins, rows: UInt32[Host, "size"], column: int, out: Int32[Host, "_"]) -> None:
+    """A loop with no branch, so that many rows are on their way from memory at once."""
+    # Rows this far apart share no cache line in a column, while a row's columns do.
+    if len(rows) * SCATTERED < len(bins.by_row):
+        for at in range(len(rows)):
+            out[at] = bins.by_row[rows[at], unsigned(column)]
+    else:
+        of_row = bins.by_column[column]
+        for at in range(len(rows)):
+            out[at] = of_row[rows[at]]
 
 
 def _empty_grid(n_columns: int) -> Grid:
@@ -133,8 +157,8 @@ def _centres(
 def _slice_of(value: float, median: float, nearest: int) -> int:
     distance = value - median
     steps = min(max((bits_of(abs(distance)) >> DROPPED_BITS) - nearest, 1), SIDE_SLICES)
-    side = signed(distance > 0) - signed(distance < 0)
-    return MEDIAN_SLICE + side * steps if value == value else MISSING_SLICE
+    offset = (steps if distance > 0 else 0) - (steps if distance < 0 else 0)
+    return MEDIAN_SLICE + offset if value == value else MISSING_SLICE
 
 
 @loop
@@ -187,6 +211,8 @@ def _bin_rows(
     columns: Int64[Host, "numeric"],
     bins: Bins,
     has_singles: Bool[Host, "columns"],
+    values: Float64[Host, "tile"],
+    slices: UInt32[Host, "tile"],
 ) -> None:
     grid = bins.grid
     for tile in range(first, stop, TILE_ROWS):
@@ -195,12 +221,15 @@ def _bin_rows(
             median, nearest = grid.median[column], grid.nearest[column]
             table, own = grid.bin_of_slice[column], bins.by_column[column, tile : tile + size]
             for at in range(size):
-                value = dense_cell(cells, tile + at, column)
-                own[at] = table[unsigned(_slice_of(value, median, nearest))]
-                bins.by_row[unsigned(tile + at), unsigned(column)] = own[at]
+                values[at] = dense_cell(cells, tile + at, column)
+            for at in range(size):
+                slices[at] = _slice_of(values[at], median, nearest)
+            for at in range(size):
+                own[at] = bins.by_row[unsigned(tile + at), unsigned(column)] = table[slices[at]]
             if has_singles[column]:
-                single, expected = grid.single[column], grid.value[column]
+                single, expected, any_mixed = grid.single[column], grid.value[column], False
                 for at in range(size):
-                    differs = dense_cell(cells, tile + at, column) != expected[own[at]]
-                    if single[own[at]] & differs:
+                    any_mixed |= single[own[at]] & (values[at] != expected[own[at]])
+                for at in range(size if any_mixed else 0):
+                    if values[at] != expected[own[at]]:
                         single[own[at]] = False

@@ -1,6 +1,6 @@
 """Scoring the edges of the bins, and finding the bins that could hold a better cut.
 
-It is done twice. Groups of bins first rule out most columns, and single bins then most of the rest.
+Where bins are many, groups of them first rule out most columns.
 """
 
 from functools import cache
@@ -61,26 +61,29 @@ def find_open_pairs(
     workers, criterion, n_bins = state.workers, state.criterion, state.table.n_bins
     n_nodes, n_columns = len(nodes.size), columns.shape[1]
 
-    def bound(pairs: Host, edges: Host, upper_bound: Host) -> tuple[Host, Host]:
+    def bound(pairs: Host, edges: Host, upper_bound: Host, subtracts: bool) -> tuple[Host, Host]:
         best_edge, highest = np.empty((2, len(pairs)))
         inputs = criterion, state.problem.rules, state.table.bins.grid, nodes, columns, histograms
         outputs = best_edge, highest, upper_bound
 
         def task(worker: int, task: tuple[int, int]) -> None:
             room = state.rooms[worker].lanes, np.empty(N_LANES)
-            workers.form(_bound_pairs)(*task, *inputs, pairs, edges, *outputs, *room)
+            workers.form(_bound_pairs)(*task, *inputs, subtracts, pairs, edges, *outputs, *room)
 
         cost = criterion.layout.width * (n_bins + 4 * len(edges)) + 200
         workers.map(task, workers.split(np.array([cost * len(pairs)]), len(pairs)))
         return best_edge, highest
 
-    coarse = bound(np.arange(n_nodes * n_columns), _group_edges(n_bins), np.empty((0, 0)))
-    best_edge, highest = (array.reshape(n_nodes, n_columns) for array in coarse)
-    incumbent = best_edge.max(1)
-    pairs = np.flatnonzero(highest >= criterion.open_floor(incumbent, nodes.tie_scale)[:, None])
+    pairs, incumbent = np.arange(n_nodes * n_columns), np.full(n_nodes, -np.inf)
+    by_groups = n_bins > 3 * N_GROUPS
+    if by_groups:
+        coarse = bound(pairs, _group_edges(n_bins), np.empty((0, 0)), subtracts=True)
+        best_edge, highest = (array.reshape(n_nodes, n_columns) for array in coarse)
+        incumbent = best_edge.max(1)
+        pairs = np.flatnonzero(highest >= criterion.open_floor(incumbent, nodes.tie_scale)[:, None])
 
     upper_bound = np.empty((len(pairs), n_bins))
-    best_edge, highest = bound(pairs, np.arange(1, n_bins + 1), upper_bound)
+    best_edge, highest = bound(pairs, np.arange(1, n_bins + 1), upper_bound, not by_groups)
     node, lane = np.divmod(pairs, n_columns)
     np.maximum.at(incumbent, node, best_edge)
     floor = criterion.open_floor(incumbent, nodes.tie_scale)
@@ -123,12 +126,13 @@ def _accumulate(
     edges: Int64[Host, "edges"],
     left: Int[Host, "lanes"],
 ) -> None:
-    so_far, own = 0, MISSING_BIN + 1
-    for lane in range(len(edges)):
-        while own < edges[lane]:
-            so_far += counts[unsigned(own * width + stat)]
-            own += 1
-        left[lane] = so_far
+    so_far = left[MISSING_BIN] = 0
+    for own in range(1, edges[len(edges) - 1]):
+        so_far += counts[unsigned(own * width + stat)]
+        left[own] = so_far
+    if edges[len(edges) - 1] > len(edges):
+        for lane in range(len(edges)):
+            left[lane] = left[unsigned(edges[lane] - 1)]
 
 
 @inner
@@ -183,6 +187,7 @@ def _bound_pairs(
     nodes: NodeTable,
     columns: Int64[Host, "nodes columns"],
     histograms: Histograms,
+    subtracts: bool,
     pairs: Int64[Host, "pairs"],
     all_edges: Int64[Host, "edges"],
     best_edge: Float64[Host, "pairs"],
@@ -200,7 +205,7 @@ def _bound_pairs(
         best_edge[pair] = highest[pair] = -np.inf
         if not grid.n_bins[column]:
             continue
-        if not by_bin:
+        if subtracts:
             subtract(histograms, node, lane)
         if node != last_node:
             last_node, n_present = node, list_present(layout, nodes, node, lanes)

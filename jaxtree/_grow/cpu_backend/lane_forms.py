@@ -139,12 +139,22 @@ class TwoClassLanes(Lanes):
         weights, labels = entries.amount[0, start:], entries.label[0, start:]
         left_zeros, left_ones, left_weight = self.left[0], self.left[1], self.left[2]
         ones, weight, count = self.running[1], self.running[2], 0
-        for at in range(len(words)):
-            word, lane = signed(words[at]), unsigned(count)
-            own = weights[word >> 1]
-            weight, ones = weight + own, ones + own * labels[word >> 1]
-            left_weight[lane], left_ones[lane], place[lane] = weight, ones, at
-            count += word & 1
+        if layout.weighted:
+            for at in range(len(words)):
+                word, lane = signed(words[at]), unsigned(count)
+                own = weights[word >> 1]
+                weight, ones = weight + own, ones + own * labels[word >> 1]
+                left_weight[lane], left_ones[lane], place[lane] = weight, ones, at
+                count += word & 1
+        else:
+            for at in range(len(words)):
+                word, lane = signed(words[at]), unsigned(count)
+                ones += labels[word >> 1]
+                left_ones[lane], place[lane] = ones, at
+                count += word & 1
+            for lane in range(count):
+                left_weight[lane] = weight + place[lane] + 1
+            weight += len(words)
         self.running[0], self.running[1], self.running[2] = weight - ones, ones, weight
         for lane in range(count):
             left_zeros[lane] = left_weight[lane] - left_ones[lane]

@@ -1,10 +1,10 @@
 """Finding the exact cuts inside the open bins: their rows are gathered, sorted and scanned."""
 
 import numpy as np
-from jaxtyping import Int, Int64, UInt8
+from jaxtyping import Int, Int32, Int64, UInt8
 
 from jaxtree._grow.backend import Cuts, Query
-from jaxtree._grow.cpu_backend.binning import MAX_BINS, MISSING_BIN, Bins
+from jaxtree._grow.cpu_backend.binning import MAX_BINS, MISSING_BIN, Bins, read_bins
 from jaxtree._grow.cpu_backend.bounds import OpenPairs, add_bin, find_open_pairs
 from jaxtree._grow.cpu_backend.cells import Cells, dense_cell, signed, unsigned
 from jaxtree._grow.cpu_backend.histograms import count_histograms
@@ -37,7 +37,9 @@ from jaxtree._grow.records import join
 from jaxtree._kernels.loops import loop
 from jaxtree._typing import Host
 
-ROW_COST = 2
+# Rows whose bins are read at a time.
+TILE_ROWS = 2048
+ROW_COST = 4
 PAIR_COST = 2000
 
 
@@ -59,8 +61,9 @@ def search_bins(
     def scan(worker: int, task: tuple[int, int]) -> Cuts:
         room = state.rooms[worker].for_scanning(longest)[:3]
         by_bin = np.empty(MAX_BINS, np.uint8), np.empty(MAX_BINS, np.int64)
+        of_row = np.empty(TILE_ROWS, np.int32)
         found = new_found(state.layout, task[1] - task[0], False)
-        arguments = *inputs, columns, histograms.counts, pairs, *room, *by_bin, found
+        arguments = *inputs, columns, histograms.counts, pairs, *room, *by_bin, of_row, found
         return as_cuts(found, workers.form(_scan_open_bins)(*task, *arguments), False)
 
     tasks = workers.split(query.size[pairs.node] * ROW_COST + PAIR_COST)
@@ -85,6 +88,7 @@ def _scan_open_bins(
     leaders: Leaders,
     wants_rows: UInt8[Host, "bins"],
     n_items: Int64[Host, "bins"],
+    of_row: Int32[Host, "tile"],
     found: Found,
 ) -> int:
     """Returns how many cuts are listed in `found`."""
@@ -108,15 +112,18 @@ def _scan_open_bins(
                 n_wanted + signed(wants_rows[own]),
             )
 
-        start, of_row, n_hits = nodes.start[node], bins.by_column[column], 0
-        rows = entries.row[start : start + nodes.size[node]]
-        for at in range(len(rows) if n_wanted else 0):
-            if wants_rows[of_row[rows[at]]]:
-                sorter.item[unsigned(n_hits)] = at
-                n_hits += 1
+        start, n_hits = nodes.start[node], 0
+        rows = entries.row[start : start + (nodes.size[node] if n_wanted else 0)]
+        for first_row in range(0, len(rows), len(of_row)):
+            tile = rows[first_row : first_row + len(of_row)]
+            read_bins(bins, tile, column, of_row)
+            for at in range(len(tile)):
+                if wants_rows[unsigned(of_row[at])]:
+                    sorter.item[unsigned(n_hits)] = first_row + at
+                    n_items[unsigned(of_row[at])] += 1
+                    n_hits += 1
         for hit in range(n_hits):
             sorter.value[hit] = dense_cell(cells, rows[sorter.item[hit]], column)
-            n_items[of_row[rows[sorter.item[hit]]]] += 1
         sort_items(sorter, 0, n_hits)
         write_words(sorter.value, sorter.item[:n_hits], 0.0, sorter.item)
 

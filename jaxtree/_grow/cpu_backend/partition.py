@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Bool, Float64, Int32, Int64, UInt32
 
 from jaxtree._grow.backend import Groupings, Parts, Tests
-from jaxtree._grow.cpu_backend.binning import MAX_BINS, MISSING_BIN, Bins, bin_of
+from jaxtree._grow.cpu_backend.binning import MAX_BINS, MISSING_BIN, Bins, bin_of, read_bins
 from jaxtree._grow.cpu_backend.cells import Cells, cell, dense_cell, signed, unsigned
 from jaxtree._grow.cpu_backend.codes import CategoryCodes
 from jaxtree._grow.cpu_backend.node_stats import RunAdder, Runs, entry_cost, merge_runs
@@ -45,7 +45,8 @@ def partition(
     pieces = cut_into_pieces(workers, tests.start, tests.size, cost)
     are_whole = len(pieces.node) == len(tests.size)
     n_runs = tests.n_parts if are_whole else tests.n_parts[pieces.node]
-    first_run = np.append(0, n_runs.cumsum())
+    first_run = np.zeros(len(n_runs) + 1, np.int64)
+    n_runs.cumsum(out=first_run[1:])
     source, size = np.empty((2, first_run[-1]), np.int64)
     routed = Routed(first_run, source, size, np.empty(len(n_runs)), np.empty(len(n_runs), bool))
     runs = Runs(source if are_whole else np.empty_like(source), size, pieces.node.repeat(n_runs))
@@ -119,16 +120,16 @@ def _route_by_bins(
     part: Int32[Host, "_"],
 ) -> tuple[float, bool]:
     """The same, reading the table only for bins that the cut divides or that may hold `high`."""
-    of_row, single = bins.by_column[column], bins.grid.single[column]
+    single = bins.grid.single[column]
     first_unsure = bin_of(bins.grid, column, low)
     first_unsure += single[first_unsure] and bins.grid.value[column, first_unsure] <= low
     n_unsure, high, saw_missing = MAX_BINS, np.nan, False
-    for at in range(len(rows)):
-        part[at] = of_row[rows[at]]
+    read_bins(bins, rows, column, part)
     for at in range(len(rows)):
         own = signed(part[at])
         right = own >= first_unsure
-        if right & (own < first_unsure + n_unsure):
+        # One comparison, which seldom holds: two would branch on the side as well.
+        if (own - first_unsure) & (2 * MAX_BINS - 1) < n_unsure:
             value = dense_cell(cells, rows[at], column)
             right = value > low
             if right:

@@ -144,12 +144,16 @@ def judge_lanes(
 ) -> Standing:
     """Score the filled lanes, whose places count from `first_place`, and note new leaders."""
     layout, (floor, n_leaders, n_allowed) = criterion.layout, standing
+    weight = layout.n_sums + WEIGHT
     padded = count if count < VECTOR // 2 else (count + VECTOR - 1) // VECTOR * VECTOR
     for side in range(terms.n_sides):
         if side:
             send_missing_left(layout, lanes, terms.n_present, count)
         lanes.score_all(criterion, terms.n_present, padded, lanes.score[side])
-        forbid_lanes(layout, lanes, terms, padded, lanes.score[side])
+        if terms.min_rows > 1 or terms.min_weight > 0 or terms.direction:
+            forbid_lanes(layout, lanes, terms, padded, lanes.score[side])
+        elif count and lanes.left[weight, count - 1] == lanes.total[weight]:
+            lanes.score[side, count - 1] = -np.inf
     to_right, other = lanes.score[0], lanes.score[terms.n_sides - 1]
     # With no floor yet, this counts the cuts that are allowed.
     n_high = 0
@@ -165,14 +169,14 @@ def judge_lanes(
     bar = max(floor, criterion.tie_floor(best, terms.tie_scale))
     if leading < bar:
         n_leaders = 0
-    sent_left = lanes.missing[layout.n_sums + WEIGHT] * (terms.n_sides - 1)
+    sent_left = lanes.missing[weight] * (terms.n_sides - 1)
     for lane in range(count):
         own = to_right[lane] if to_right[lane] > other[lane] else other[lane]
         if own >= bar and own > leading:
             leading, scores, facts = own, leaders.scores[n_leaders], leaders.facts[n_leaders]
             scores[BEST], scores[TO_RIGHT] = own, to_right[lane]
             facts[PLACE] = first_place + leaders.place[lane]
-            facts[LEFT_WEIGHT] = lanes.left[layout.n_sums + WEIGHT, lane] - sent_left
+            facts[LEFT_WEIGHT] = lanes.left[weight, lane] - sent_left
             n_leaders += 1
         if leading == best:
             break

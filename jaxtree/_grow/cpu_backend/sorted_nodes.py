@@ -123,23 +123,25 @@ def _inherit(
     moved: UInt32[Host, "_"],
     words: UInt32[Host, "size"],
 ) -> int:
-    """Pick the child's words from the end backwards, and return how many have a known value."""
+    """Pick the child's words, and return how many have a known value."""
     free = len(words)
     for at in range(parent_known, len(parent_words)):
         item = signed(moved[parent_words[at] >> 1])
         if item != ELSEWHERE:
             free -= 1
             words[free] = 2 * item
+    first = 0
+    while first < parent_known and moved[parent_words[first] >> 1] == ELSEWHERE:
+        first += 1
     # A cut may follow an item if it may follow any of the dropped ones after it.
-    n_known, at, cut_follows = free, parent_known, 1
-    while free:
-        at -= 1
-        word = signed(parent_words[unsigned(at)])
-        item, cut_follows = signed(moved[word >> 1]), cut_follows | (word & 1)
-        words[unsigned(free - 1)] = 2 * item + cut_follows
-        dropped = signed(item == ELSEWHERE)
-        free, cut_follows = free - 1 + dropped, cut_follows & dropped
-    return n_known
+    last, current, known = -1, 0, parent_words[first:parent_known]
+    for at in range(len(known)):
+        word = signed(known[at])
+        item = signed(moved[word >> 1])
+        kept = signed(item != ELSEWHERE)
+        last, current = last + kept, ((current & (kept - 1)) + 2 * item * kept) | (word & 1)
+        words[unsigned(last)] = current
+    return free
 
 
 @inner

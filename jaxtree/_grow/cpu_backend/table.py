@@ -33,7 +33,7 @@ MIN_BINNED_ROWS = 2000
 MAX_BINNED_WIDTH = 34
 # A bin costs a sum per statistic in every node, so a table with few rows for each gets fewer.
 FEW_BINS = 64
-FEW_ROWS_PER_STATISTIC = 1 << 12
+FEW_ROWS_PER_STATISTIC = 1 << 13
 # One node's histograms may take this much.
 MAX_HISTOGRAM_BYTES = 1 << 27
 # Per step and thread: about a core's share of the last cache.

@@ -61,8 +61,9 @@ def _tally(
         own = slice(start[pair], start[pair] + size[pair])
         rows, of_row = entries.row[own], codes.of_row[codes.lane[column[pair]]]
         for at in range(len(rows)):
-            of_entry[at] = own_code = of_row[rows[at]]
-            seen[own_code] = block_seen[own_code >> BLOCK_BITS] = 1
+            of_entry[at] = of_row[rows[at]]
+        for at in range(len(rows)):
+            seen[unsigned(of_entry[at])] = block_seen[unsigned(of_entry[at] >> BLOCK_BITS)] = 1
         before = n_listed
         for block in range((codes.n_codes[column[pair]] >> BLOCK_BITS) + 1):
             if block_seen[block]:

@@ -60,7 +60,7 @@ class Workers:
 
     def split(self, cost: Real[Host, "items"], parts: int = 1) -> list[tuple[int, int]]:
         """Ranges of about equal cost over the items, each counted as so many equal parts."""
-        total = cost.sum()
+        total = int(cost.sum())
         n_tasks = int(total / self.task_cost(total))
         if n_tasks <= 1:
             return [(0, len(cost) * parts)]

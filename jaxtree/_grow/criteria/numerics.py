@@ -21,12 +21,13 @@ UNROLLED_TERMS = 16
 SERIES_TERMS = 11
 LN2 = float(np.log(2))
 _NUMBERS = (np.generic, int, float)
+_HOST = (np.ndarray, *_NUMBERS)
 
 
 def namespace(*values: Any) -> ModuleType:
     """JAX's NumPy if any of the values is JAX's, else NumPy."""
     for value in values:
-        if not isinstance(value, (np.ndarray, *_NUMBERS)):
+        if not isinstance(value, _HOST):
             return value.__array_namespace__()
     return np
 
