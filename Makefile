@@ -6,13 +6,21 @@ CUDA ?= cuda12
 PINS ?=
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint benchmark gpu
+.PHONY: demo test scikit-learn fuzz lint benchmark gpu
 
 demo: $(VENV)/demo.installed
 	$(BIN)/python examples/flights.py $(ARGS)
 
 test: $(VENV)/test.installed
 	$(BIN)/python -m pytest -n 2 $(ARGS)
+
+# scikit-learn's installed tests of its trees, with our estimators in place of its own.
+scikit-learn: $(VENV)/test.installed
+	$(BIN)/python -m pytest -p tests.swapped.plugin --pyargs sklearn.tree.tests -rfx $(ARGS)
+
+# The property test on further seeds, for a quarter of an hour or as in ARGS="--minutes 60".
+fuzz: $(VENV)/test.installed
+	$(BIN)/python -m tests.together.test_together $(ARGS)
 
 lint: $(VENV)/lint.installed
 	$(BIN)/ruff check .

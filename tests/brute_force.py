@@ -1,5 +1,6 @@
 """Check a fitted tree, node by node, against a search of every possible split."""
 
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,8 @@ import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.utils.class_weight import compute_sample_weight
 
+from jaxtree._data.reading import read_training
+from jaxtree._estimators.rare_categories import auto_thresholds
 from tests import candidates
 from tests.candidates import MISSING, ROWS, SUMS, WEIGHT, means
 
@@ -21,7 +24,8 @@ def check_tree(model, X, y, sample_weight=None, *, ties=True):
     """Assert that an unpruned CART or ID3 model holds the exact tree of this table.
 
     Turn `ties` off where weights or targets span so many powers of ten that float64 cannot tell
-    a tie from a small difference. `max_features` and `max_leaf_nodes` are not understood.
+    a tie from a small difference. `max_leaf_nodes` is not understood. What is drawn at random is
+    held to the best of some draw that could have happened.
     """
     problem = Problem(model, X, y, sample_weight)
     leaves, visited = model.apply(X), []
@@ -44,11 +48,15 @@ class Problem:
     def __init__(self, model, X, y, sample_weight):
         self.tree = model.tree_
         # ID3 lacks these parameters.
-        id3 = {"criterion": "entropy", "multiway": True, "min_samples_split": 2}
+        id3 = {"criterion": "entropy", "multiway": True, "min_samples_split": 2, "splitter": "best"}
         self.settings = settings = id3 | model.get_params()
         self.criterion = settings["criterion"]
+        for name in ("min_samples_leaf", "min_samples_split"):
+            if isinstance(settings[name], float):
+                settings[name] = ceil(settings[name] * len(y))
         self.columns, self.categories = zip(
-            *(_numbers(column) for _, column in pd.DataFrame(X).items()), strict=True
+            *(_numbers(column, model.use_category_order) for _, column in pd.DataFrame(X).items()),
+            strict=True,
         )
         self.weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight)
         if class_weight := settings.get("class_weight"):
@@ -65,9 +73,23 @@ class Problem:
         self.monotonic = settings.get("monotonic_cst")
         if self.monotonic is None:
             self.monotonic = [0] * len(self.columns)
+        self.n_undrawn = max(len(self.columns) - model.max_features_, 0)
+        self.is_random = settings["splitter"] == "random"
+        self.category_rows = _category_rows(model, X, y, self.weights)
 
 
-def _numbers(column):
+def _category_rows(model, X, y, weights):
+    """Per column, the rows that a category needs. The rule of "auto" has tests of its own."""
+    least = getattr(model, "min_samples_category", 1)
+    if least != "auto":
+        return [least] * model.n_features_in_
+    options = {"classify": is_classifier(model), "use_category_order": model.use_category_order}
+    return auto_thresholds(read_training(X, y, weights, **options))
+
+
+def _numbers(column, use_order):
+    if use_order and getattr(column.dtype, "ordered", False):
+        return column.cat.codes.where(column.notna()).to_numpy(float), None
     if pd.api.types.is_numeric_dtype(column):
         return column.to_numpy(float), None
     codes, categories = pd.factorize(column)
@@ -168,7 +190,7 @@ class Node:
         if self.settings["multiway"]:
             branches = candidates.multiway_splits(x, self.statistics)
         else:
-            codes = candidates.pool_rare(x, self.settings["min_samples_category"])
+            codes = candidates.pool_rare(x, problem.category_rows[feature])
             branches = candidates.subset_splits(
                 codes, self.statistics, problem.criterion, problem.ordered
             )
@@ -184,10 +206,20 @@ class Node:
                 best[feature] = Best(gains.max(), self.divisor(branches[close]).max())
         return best
 
+    def has_limits(self):
+        problem = self.problem
+        sizes = self.settings["min_samples_leaf"] > 1 or problem.min_weight > 0
+        return sizes or any(problem.monotonic) or problem.criterion == "poisson"
+
     def check_leaf(self):
         if self.must_stop() or not (best := self.best_by_column()):
             return
-        feature = max(best, key=lambda column: best[column].gain / best[column].divisor)
+        # A random cut may break a limit, or gain nothing.
+        if self.problem.is_random and (self.has_limits() or self.least_gain() > 0):
+            return
+        ranked = sorted(best, key=lambda column: -best[column].gain / best[column].divisor)
+        # The best of the drawn columns is one of these.
+        feature = min(ranked[: self.problem.n_undrawn + 1], key=lambda column: best[column].gain)
         message = f"{self} is a leaf, but column {feature} gains {best[feature].gain}"
         # Without a least gain, even a split that gains nothing is made.
         assert self.least_gain() > 0 or "min_gain" in self.settings, message
@@ -232,13 +264,23 @@ class Node:
         chosen = f"{self} gains {gain!r} ÷ {divisor} on column {self.feature}"
         assert gain >= self.least_gain() - close, f"{chosen}, which is too little"
         assert gain > tied or "min_gain" not in self.settings, f"{chosen}, which is nothing"
+        if self.problem.is_random:
+            return
+        passed_over = []
         for feature, best in self.best_by_column().items():
-            message = f"{chosen}, but column {feature} offers {best}"
-            assert (gain + close) / divisor >= best.gain / best.divisor, message
+            offer = f"column {feature} offers {best}"
             if feature == self.feature:
-                assert gain + close >= best.gain, message
-            elif ties and feature < self.feature:
-                assert (gain - tied) / divisor > best.gain / best.divisor, f"{message}, a tie"
+                assert gain + close >= best.gain, f"{chosen}, but {offer}"
+            if (gain + close) / divisor < best.gain / best.divisor:
+                assert feature != self.feature, f"{chosen}, but {offer}"
+                passed_over.append(offer)
+            elif (
+                ties
+                and feature < self.feature
+                and (gain - tied) / divisor <= best.gain / best.divisor
+            ):
+                passed_over.append(f"{offer}, a tie")
+        assert len(passed_over) <= self.problem.n_undrawn, f"{chosen}, but {passed_over}"
 
     def check_threshold(self, gain, ties):
         x, threshold = (
@@ -246,7 +288,7 @@ class Node:
             self.tree.threshold[self.index],
         )
         below = x[x <= threshold].max()
-        if ties:
+        if ties and not self.problem.is_random:
             branches, last = self.splits(self.feature)
             lower = self.gain(branches[last < below]) >= gain - TIED * self.impurity
             assert not lower.any(), f"{self}: a threshold under {threshold} ties"
@@ -255,7 +297,7 @@ class Node:
             return
         above = x[x > threshold].min()
         assert np.isfinite(threshold) or np.isinf(below), f"{self}: threshold {threshold}"
-        if np.isfinite([below, above]).all():
+        if np.isfinite([below, above]).all() and not self.problem.is_random:
             # The midpoint is rounded three decimal places finer than the gap.
             middle, tolerance = below / 2 + above / 2, above / 1000 - below / 1000
             assert abs(threshold - middle) <= tolerance + abs(np.spacing(middle)), (
@@ -267,7 +309,7 @@ class Node:
         if self.settings["multiway"]:
             assert branch.max() + 1 == len(set(codes)), f"{self}: categories share a branch"
         else:
-            codes = candidates.pool_rare(codes, self.settings["min_samples_category"])
+            codes = candidates.pool_rare(codes, self.problem.category_rows[self.feature])
             assert branch.max() == 1, f"{self} is not binary"
             assert not set(codes[branch == 0]) & set(codes[branch == 1]), (
                 f"{self} parts the rare categories"

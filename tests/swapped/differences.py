@@ -1,0 +1,25 @@
+"""The tests of scikit-learn that cannot pass here, how each fails, and why."""
+
+from typing import NamedTuple
+
+PRIVATE = "a private interface of scikit-learn"
+
+
+class Expected(NamedTuple):
+    # A pattern for the error, followed by a line with the test's name and parameters.
+    symptom: str
+    # PRIVATE, or the start of a row of docs/scikit-learn.md.
+    cause: str
+
+
+EXPECTED = {
+    "test_build_pruned_tree_py": Expected("expected sklearn.tree._tree.Tree", PRIVATE),
+    "test_build_pruned_tree_infinite_loop": Expected("expected sklearn.tree._tree.Tree", PRIVATE),
+    # It asks that the compiled builder run out of memory, since that reserves all its leaves.
+    "test_huge_allocations": Expected("DID NOT RAISE", PRIVATE),
+    "test_1d_opposite_monotonicity_cst_data": Expected(r"e-17\]\]\) == 0", "A node's mean"),
+    "test_almost_constant_feature": Expected("== 0", "Precision"),
+    "test_big_input": Expected("DID NOT RAISE", "Precision"),
+    "test_missing_value_errors": Expected("DID NOT RAISE", "Sparse `X`"),
+    "test_friedman_mse_deprecation": Expected("DID NOT WARN", '`criterion="friedman_mse"`'),
+}

@@ -1,0 +1,1 @@
+"""One property test that draws the table and all the parameters together."""

@@ -1,0 +1,80 @@
+"""A case's tree is the one that its parameters ask for."""
+
+from unittest.mock import patch
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils.class_weight import compute_sample_weight
+
+from jaxtree import C45Classifier
+from tests import plain_j48
+from tests.brute_force import CLOSE, check_tree
+from tests.nested import assert_j48_tree
+
+# The plain J48 takes a row at a time.
+J48_ROWS = 250
+
+
+def check_growth(case):
+    """The unpruned tree is exact, and the fitted one is the right kind of part of it."""
+    model = case.model
+    if isinstance(model, C45Classifier):
+        _check_c45(case)
+        return
+    whole = clone(model).set_params(pruning=None, ccp_alpha=0.0)
+    if max_leaves := getattr(model, "max_leaf_nodes", None):
+        limited = clone(whole).fit(case.X, case.y, case.weights)
+        whole.set_params(max_leaf_nodes=None)
+    check_tree(whole.fit(case.X, case.y, case.weights), case.X, case.y, case.weights)
+    if max_leaves:
+        _check_best_first(limited.tree_, whole.tree_, max_leaves)
+    _nodes_in(whole.tree_, model.tree_)
+
+
+def _nodes_in(whole, part):
+    """Assert that `part` is `whole` less some subtrees, and give its nodes' numbers there."""
+    nodes = np.zeros(part.node_count, int)
+    for own in range(part.node_count):
+        node = nodes[own]
+        assert part.n_node_samples[own] == whole.n_node_samples[node]
+        np.testing.assert_array_equal(part.value[own], whole.value[node])
+        if part.feature[own] >= 0:
+            assert part.feature[own] == whole.feature[node]
+            assert part.categories(own) == whole.categories(node)
+            np.testing.assert_array_equal(part.threshold[own], whole.threshold[node])
+            nodes[part.children(own)] = whole.children(node)
+    return nodes
+
+
+def _check_best_first(limited, whole, max_leaves):
+    """No split was passed over for one that gains less, and no room was left unused."""
+    nodes, cost = _nodes_in(whole, limited), whole.weighted_n_node_samples * whole.impurity
+    # Best-first growth reaches a split no sooner than the least gain on its path allows.
+    priority = np.full(whole.node_count, np.inf)
+    for node in np.flatnonzero(whole.feature >= 0):
+        children = whole.children(node)
+        priority[node] = priority[children] = min(priority[node], cost[node] - cost[children].sum())
+    taken = nodes[limited.feature >= 0]
+    waiting = [node for node in nodes[limited.feature < 0] if whole.feature[node] >= 0]
+    assert limited.n_leaves <= max_leaves
+    if waiting:
+        assert priority[waiting].max() <= priority[taken].min(initial=np.inf) + CLOSE * cost[0]
+        widest = max(len(whole.children(node)) for node in waiting)
+        assert limited.n_leaves + widest - 1 > max_leaves
+
+
+def _check_c45(case):
+    """Against the plain J48, which knows neither a limit on the depth nor rows without weight."""
+    model, X, y = case.model, case.X, case.y
+    weights = np.ones(len(y)) if case.weights is None else case.weights
+    if len(y) > J48_ROWS or not weights.all():
+        return
+    pruning = "pessimistic" if model.pruning == "pessimistic" else None
+    model = clone(model).set_params(
+        pruning=pruning, ccp_alpha=0.0, max_depth=None, use_category_order=False
+    )
+    weights = weights * compute_sample_weight(model.class_weight, y)
+    as_float64 = X.astype(dict.fromkeys(X.select_dtypes("number"), float))
+    with patch.object(plain_j48, "M", model.min_samples_leaf):
+        plain = plain_j48.PlainJ48(as_float64, y, weights).fit(bool(pruning), model.subtree_raising)
+    assert_j48_tree(model.fit(X, y, case.weights), plain.nested())
