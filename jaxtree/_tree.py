@@ -2,18 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped, UInt8
 
 from jaxtree._ragged import ranges, starts
 from jaxtree._schema import Schema
-
-if TYPE_CHECKING:
-    from scipy import sparse
-
-    from jaxtree._estimators.hints import Table
 
 # scikit-learn's marks: no child, and no feature or threshold.
 NO_CHILD = -1
@@ -127,21 +121,6 @@ class Tree:
         self._require_binary()
         return (self._missing_branch == 0).astype(np.uint8)
 
-    def apply(self, X: "Table") -> Int[np.ndarray, "rows"]:
-        """The node where each row stops, as the estimator's `apply` gives it."""
-        # Imports against the layers, since scikit-learn puts these two methods on the tree.
-        from jaxtree._data.table import encode_table
-        from jaxtree._predict import batch
-
-        return batch.apply(self, encode_table(X, self._schema))
-
-    def decision_path(self, X: "Table") -> "sparse.csr_matrix | sparse.csr_array":
-        """The nodes on each row's way, as the estimator's `decision_path` gives them."""
-        from jaxtree._data.table import encode_table
-        from jaxtree._predict import batch
-
-        return batch.decision_path(self, encode_table(X, self._schema))
-
     def children(self, node: int) -> Int[np.ndarray, "branches"]:
         """The node's children, in branch order."""
         return self._children[self._child_start[node] :][: self._n_children[node]]
@@ -195,7 +174,7 @@ class Tree:
             nodes = self._children[ranges(self._child_start[nodes], self._n_children[nodes])]
         return levels
 
-    def _best_class(self, shares: Int[np.ndarray, "... classes"]) -> Int[np.ndarray, "..."]:
+    def _best_class(self, shares: Float[np.ndarray, "... classes"]) -> Int[np.ndarray, "..."]:
         """The class that these shares predict; the first wins a tie."""
         if self._c45:
             return np.argmax(shares >= shares.max(-1, keepdims=True) - C45_EPSILON, axis=-1)
@@ -212,7 +191,7 @@ class Tree:
         return child
 
 
-def cut(tree: Tree, leaves: Bool[np.ndarray, "nodes"]) -> Tree:
+def collapse_nodes(tree: Tree, leaves: Bool[np.ndarray, "nodes"]) -> Tree:
     """Make leaves of the marked nodes, drop what lay below them, and number the rest depth-first.
 
     The input may be numbered in any way that puts a parent before its children.

@@ -1,10 +1,8 @@
-"""Array types. Shapes ride along as in `Annotated[Host, "rows features"]`."""
+"""The array type of host code, for annotations such as `Float[Host, "rows features"]`."""
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 # Not `NDArray`, which jaxtyping cannot take from the newest NumPy.
 Host: TypeAlias = np.ndarray
-# A NumPy array, a JAX array or a tracer: their shared operators have no common static type.
-Array: TypeAlias = Any

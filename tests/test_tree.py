@@ -1,5 +1,7 @@
 """What the fitted tree records."""
 
+from copy import deepcopy
+
 import numpy as np
 import pytest
 from sklearn.base import clone
@@ -38,8 +40,11 @@ def test_a_split_records_whether_it_saw_missing_values(name, settings):
     assert model.tree_._saw_missing.tolist() == expected.tolist()
 
 
-def test_the_tree_applies_rows_as_its_estimator_does():
-    tree, X = mixed_model("id3").tree_, new_rows(1)
+@pytest.mark.parametrize(
+    "derive", [lambda it: it, deepcopy, lambda it: it.prune("pessimistic", confidence=0.5)]
+)
+def test_the_tree_applies_rows_as_its_estimator_does(derive):
+    tree, X = derive(mixed_model("id3")).tree_, new_rows(1)
     paths = [path_of(tree, row) for row in encode_table(X, tree._schema)]
     assert tree.apply(X).tolist() == [path[-1] for path in paths]
     assert tree.decision_path(X).tolil().rows.tolist() == paths

@@ -14,7 +14,7 @@ from jaxtree._predict.route import branches
 from jaxtree._prune import held_out
 from jaxtree._prune.host_table import SpreadTable
 from jaxtree._prune.pre import ValidationGate
-from jaxtree._tree import BLEND, STOP, cut
+from jaxtree._tree import BLEND, STOP, collapse_nodes
 from tests.tables import MIXED, make_table
 
 CASES = {
@@ -57,7 +57,7 @@ def plainly_pruned(model, how, X_val, y_val, sample_weight_val):
         return own if leaves[node] or how == "pre" else split
 
     visit(0, sample_weight_val)
-    return cut(tree, leaves)
+    return collapse_nodes(tree, leaves)
 
 
 def assert_same(tree, expected):

@@ -21,6 +21,7 @@ from jaxtree._data.table import encode_table
 from jaxtree._data.weights import class_weights
 from jaxtree._estimators import cautions
 from jaxtree._estimators.allowed import require
+from jaxtree._estimators.fitted_tree import FittedTree
 from jaxtree._estimators.fitting import Plan, fit_tree
 from jaxtree._estimators.folds import folds, hold_out, is_fold_count, only
 from jaxtree._estimators.hints import Table, Values
@@ -65,7 +66,7 @@ class BaseTree(PruningMixin, ReadingMixin, SavingMixin, BaseEstimator, ABC):
     backend: str
     n_jobs: int | None
     verbose: bool
-    tree_: Tree
+    tree_: FittedTree
 
     def fit(
         self,
@@ -107,7 +108,8 @@ class BaseTree(PruningMixin, ReadingMixin, SavingMixin, BaseEstimator, ABC):
         fitted = fit_tree(plan)
         if getattr(self, "min_samples_category", None) == 1 and not plan.options.multiway:
             cautions.warn_of_rare_categories(fitted.grown, plan.data)
-        state = {"tree_": fitted.tree, "ccp_alpha_": fitted.ccp_alpha, "cv_path_": fitted.cv_path}
+        tree = FittedTree.of(fitted.tree)
+        state = {"tree_": tree, "ccp_alpha_": fitted.ccp_alpha, "cv_path_": fitted.cv_path}
         kept = {name: value for name, value in vars(self).items() if name not in state}
         # One assignment, so that no interrupt leaves parts of two fits.
         self.__dict__ = kept | {name: value for name, value in state.items() if value is not None}

@@ -23,7 +23,7 @@ from jaxtree._prune.pessimistic import prune_pessimistic
 from jaxtree._prune.pre import ValidationGate
 from jaxtree._prune.raising.prune import prune_with_raising
 from jaxtree._prune.reduced_error import prune_reduced_error
-from jaxtree._tree import Tree, cut
+from jaxtree._tree import Tree, collapse_nodes
 
 # A scorer predicts a fold once per size; this many sizes still draw a smooth curve.
 SCORED_SIZES = 50
@@ -137,7 +137,7 @@ def _cross_validate(plan: Plan, shift: int) -> Fitted:
         scoring=_score_name(plan),
         chosen=chosen,
     )
-    tree = scale.shift_tree(cut(grown, links.step <= tried[chosen]), -shift)
+    tree = scale.shift_tree(collapse_nodes(grown, links.step <= tried[chosen]), -shift)
     return Fitted(grown, tree, float(cv_path.ccp_alphas[chosen]), cv_path)
 
 
@@ -157,5 +157,6 @@ def _score_fold(
         sample = Sample.of(plan.data, fold.test, **plan.placement)
         return -squared_errors(tree, links, sample)[steps]
     distinct, index = np.unique(steps, return_inverse=True)
-    subtrees = (scale.shift_tree(cut(tree, links.step <= step), -shift) for step in distinct)
-    return plan.scorer.score(subtrees, fold.test)[index]
+    subtrees = (collapse_nodes(tree, links.step <= step) for step in distinct)
+    in_own_unit = (scale.shift_tree(subtree, -shift) for subtree in subtrees)
+    return plan.scorer.score(in_own_unit, fold.test)[index]

@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 
 from jaxtree._data.reading import read_validation
 from jaxtree._data.weights import class_weights
+from jaxtree._estimators.fitted_tree import FittedTree
 from jaxtree._estimators.hints import Cost, Table, Values
 from jaxtree._estimators.parameters import CROSS_VALIDATED
 from jaxtree._prune.cost_complexity import COSTS, prune_cost_complexity, pruning_path
@@ -102,7 +103,7 @@ class PruningMixin:
 def with_tree(estimator: Any, tree: Tree) -> Any:
     """A copy of the estimator, with this tree as all that it has learned."""
     model = object.__new__(type(estimator))
-    vars(model).update(vars(estimator), tree_=tree)
+    vars(model).update(vars(estimator), tree_=FittedTree.of(tree))
     for name in ("ccp_alpha_", "cv_path_"):
         vars(model).pop(name, None)
     return model

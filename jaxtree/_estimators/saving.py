@@ -11,6 +11,7 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from jaxtree._estimators.fitted_tree import FittedTree
 from jaxtree._storage.container import write_state
 from jaxtree._storage.state import Model, from_state, to_state
 from jaxtree._storage.values import NeedsCode, encode
@@ -87,6 +88,7 @@ def new_estimator(kind: str | type) -> Any:
 def restore(estimator: Any, model: Model) -> None:
     """Parameters that the model's release did not have take their defaults."""
     vars(estimator).update(default_parameters(_our_class(estimator)), **model.parameters)
+    model = replace(model, tree=model.tree and FittedTree.of(model.tree))
     for field, attribute in _FITTED.items():
         if (value := getattr(model, field)) is not None:
             setattr(estimator, attribute, value)

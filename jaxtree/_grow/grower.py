@@ -26,7 +26,7 @@ from jaxtree._grow.search import find_splits
 from jaxtree._grow.summaries import measure
 from jaxtree._kernels.devices import DeviceChoice
 from jaxtree._ragged import starts
-from jaxtree._tree import Tree, cut
+from jaxtree._tree import Tree, collapse_nodes
 from jaxtree._typing import Host
 
 POLICIES: dict[str, type[Policy]] = {"gain_ratio": GainRatioPolicy, "c45": C45Policy}
@@ -124,10 +124,9 @@ class TreeGrower:
     def trees(self) -> list[Tree]:
         """Each root's tree, numbered depth-first."""
         max_leaves = self.problem.options.max_leaf_nodes
-        return [
-            cut(tree, tree._is_leaf if max_leaves is None else unsplit_nodes(tree, max_leaves))
-            for tree in self.builder.trees()
-        ]
+        if max_leaves is None:
+            return [collapse_nodes(tree, tree._is_leaf) for tree in self.builder.trees()]
+        return [collapse_nodes(t, unsplit_nodes(t, max_leaves)) for t in self.builder.trees()]
 
     def _root_nodes(self, roots: Sequence[Root]) -> Nodes:
         problem, options, size = self.problem, self.problem.options, self.problem.sizes(roots)

@@ -9,7 +9,7 @@ from jaxtyping import Float, Integer
 from jaxtree._prune.bottom_up import split_savings
 from jaxtree._prune.path import PruningPath
 from jaxtree._prune.scale import shifted, with_finite_costs
-from jaxtree._tree import Tree, cut
+from jaxtree._tree import Tree, collapse_nodes
 
 COSTS = ("impurity", "entropy", "gini", "error")
 # A split that saves less than this share of its node's cost saves only rounding error.
@@ -37,7 +37,7 @@ def prune_cost_complexity(tree: Tree, alpha: float, cost: str = "impurity") -> T
     finite, shift = with_finite_costs(tree)
     links = weakest_links(finite, cost)
     least = LEAST_ALPHA if alpha > 0 else 0.0
-    return cut(tree, links.step <= links.step_at(shifted(alpha, shift).clip(least)))
+    return collapse_nodes(tree, links.step <= links.step_at(shifted(alpha, shift).clip(least)))
 
 
 def pruning_path(tree: Tree, cost: str = "impurity") -> PruningPath:

@@ -8,7 +8,7 @@ from jaxtyping import Float
 
 from jaxtree._kernels.loops import inner
 from jaxtree._prune.bottom_up import split_savings, subtree_savings
-from jaxtree._tree import C45_EPSILON, Tree, cut
+from jaxtree._tree import C45_EPSILON, Tree, collapse_nodes
 
 # C4.5 prefers the simpler tree unless it is charged this many more errors.
 MARGIN = 0.1 + C45_EPSILON
@@ -34,7 +34,7 @@ def prune_pessimistic(tree: Tree, confidence: float) -> Tree:
             "regression tree by cost-complexity or reduced error."
         )
     savings = split_savings(tree, charges(tree._raw, confidence).mean(-1))
-    return cut(tree, subtree_savings(tree, savings, MARGIN) <= MARGIN)
+    return collapse_nodes(tree, subtree_savings(tree, savings, MARGIN) <= MARGIN)
 
 
 def charges(

@@ -8,7 +8,7 @@ from jaxtyping import Float
 from jaxtree._prune.bottom_up import subtree_savings
 from jaxtree._prune.held_out import Sample, Tally, visits, whole_and_blended
 from jaxtree._prune.scale import shift_for, shift_tree, shifted
-from jaxtree._tree import Tree, cut
+from jaxtree._tree import Tree, collapse_nodes
 
 
 def prune_reduced_error(tree: Tree, validation: Sample, ties: str = "prune") -> Tree:
@@ -19,7 +19,7 @@ def prune_reduced_error(tree: Tree, validation: Sample, ties: str = "prune") -> 
     keep_ties = ties == "keep"
     savings = _error_savings(tree, validation, ties=1 if keep_ties else -1)
     saved = subtree_savings(tree, savings, least=0.0)
-    return cut(tree, saved < 0 if keep_ties else saved <= 0)
+    return collapse_nodes(tree, saved < 0 if keep_ties else saved <= 0)
 
 
 def _error_savings(tree: Tree, sample: Sample, ties: int) -> Float[np.ndarray, "nodes"]:

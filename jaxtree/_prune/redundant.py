@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jaxtree._tree import Tree, cut
+from jaxtree._tree import Tree, collapse_nodes
 
 
 def prune_redundant(tree: Tree) -> Tree:
@@ -12,4 +12,4 @@ def prune_redundant(tree: Tree) -> Tree:
     for nodes in reversed(tree._levels[1:]):
         parent = tree._parent[nodes]
         matters[parent[matters[nodes] | (answer[nodes] != answer[parent]).any(-1)]] = True
-    return cut(tree, ~matters)
+    return collapse_nodes(tree, ~matters)

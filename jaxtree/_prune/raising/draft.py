@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float64, Int32, Int64
 
 from jaxtree._ragged import ranges, starts
-from jaxtree._tree import BLEND, STOP, UNDEFINED, Tree, cut
+from jaxtree._tree import BLEND, STOP, UNDEFINED, Tree, collapse_nodes
 
 NO_NODE = -1
 
@@ -110,7 +110,7 @@ def finish(draft: Draft, n_nodes: int, grown: Tree) -> Tree:
         _counts=counts[:, None],
         _saw_missing=draft.saw_missing[order],
     )
-    return cut(tree, fan < 2)
+    return collapse_nodes(tree, fan < 2)
 
 
 def _by_level(draft: Draft, n_nodes: int) -> tuple[Int64[np.ndarray, "kept"], ...]:
