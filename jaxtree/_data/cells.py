@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import MAXYEAR, MINYEAR, UTC, date, datetime, timedelta
 from decimal import Decimal
 from functools import cached_property
 from numbers import Real
@@ -157,9 +157,14 @@ def _plain(value: Any) -> Any:
         case "duration":
             return np.timedelta64(value, "us").item()
         case "datetime" if isinstance(value, datetime):
+            if not MINYEAR <= value.year <= MAXYEAR:
+                raise OverflowError(value)
             return datetime.combine(value.date(), value.timetz())
         case "datetime":
-            return value.astype("M8[us]").item()
+            # NumPy gives an integer for a year that Python lacks.
+            if not isinstance(moment := _whole_microseconds(value).item(), datetime):
+                raise OverflowError(value)
+            return moment
         case "date":
             return value
     # Text, UUIDs, and the intervals, periods and the like that a categorical dtype can hold.
@@ -227,5 +232,14 @@ def _mixture(labels: list[Any], name: str) -> TypeError:
 
 def _microseconds(times: Shaped[np.ndarray, "rows"]) -> Float64[np.ndarray, "rows"]:
     """Whole and fractional parts go separately, so that the input's unit changes nothing."""
-    whole = times.astype(f"{times.dtype.kind}8[us]")
+    whole = _whole_microseconds(times)
     return whole.view(np.int64) + (times - whole) / MICROSECOND
+
+
+def _whole_microseconds(times: Any) -> Any:
+    """NumPy lets a time of a coarser unit wrap around."""
+    whole = times.astype(f"{times.dtype.kind}8[us]")
+    is_coarser = np.datetime_data(times.dtype)[0] in ("Y", "M", "W", "D", "h", "m", "s", "ms")
+    if is_coarser and (whole.astype(times.dtype).view(np.int64) != times.view(np.int64)).any():
+        raise OverflowError("over 292,000 years")
+    return whole

@@ -82,7 +82,10 @@ def _factorized(series: nw.Series[Any]) -> Labels:
         return Labels(codes.fill_null(len(labels) - 1).to_numpy(), labels, ordered=True)
     distinct = native.unique()
     codes = native.replace_strict(distinct, range(len(distinct)), return_dtype=int)
-    return Labels(codes.to_numpy(), plain_labels(distinct.to_list()))
+    try:
+        return Labels(codes.to_numpy(), plain_labels(distinct.to_list()))
+    except ValueError as error:  # How Polars reports a year that Python lacks.
+        raise OverflowError(error) from error
 
 
 def _pandas_labels(series: Any) -> Labels:

@@ -56,24 +56,29 @@ def columns_at(table: Source, positions: Iterable[int]) -> list[Source]:
 
 def read_cells(column: Source, name: str) -> Numbers | Labels:
     """The column in the form that its type suggests. `name` is how errors refer to it."""
-    with _refusing_binary(name):
+    with _naming_the_column(name):
         return (series_cells if isinstance(column, nw.Series) else array_cells)(column, name)
 
 
 def read_labels(column: Source, name: str) -> Labels:
     """The column as categories, whatever its type."""
-    with _refusing_binary(name):
+    with _naming_the_column(name):
         return (series_labels if isinstance(column, nw.Series) else array_labels)(column, name)
 
 
 @contextmanager
-def _refusing_binary(name: str) -> Iterator[None]:
+def _naming_the_column(name: str) -> Iterator[None]:
     try:
         yield
     except UnicodeDecodeError as error:
         raise TypeError(
             f"Found bytes that are not UTF-8 text in {name}. Convert them to text, by their hex "
             "digits for instance, or drop the column."
+        ) from error
+    except OverflowError as error:
+        raise ValueError(
+            f"Found a value out of range in {name} ({error}). As a category or a class, a date "
+            "must lie in the years 1 to 9999. Check the column's unit, or convert it to numbers."
         ) from error
 
 

@@ -195,3 +195,36 @@ def test_bfloat16_can_be_categories():
     assert schema.columns[0].categories == (0.5, 3)
     assert_array_equal(matrix[:, 0], [1, NAN, 0])
     assert_array_equal(encode_table(X, schema), matrix)
+
+
+FAR_DAYS = np.array([0, 5_000_000, -1_000_000]).astype("M8[D]")
+FAR_COLUMNS = {
+    "numpy": FAR_DAYS,
+    "pandas": pd.Series(FAR_DAYS.astype("M8[s]")),
+    "polars": pl.Series(FAR_DAYS),
+    "arrow": pa.array(FAR_DAYS),
+}
+AS_TABLE = {
+    "numpy": lambda column: column[:, None],
+    "pandas": lambda column: pd.DataFrame({"x0": column}),
+    "polars": lambda column: pl.DataFrame({"x0": column}),
+    "arrow": lambda column: pa.table({"x0": column}),
+}
+
+
+@pytest.mark.parametrize("library", FAR_COLUMNS)
+def test_years_past_9999_are_ordered_values_but_refused_by_name_as_labels(library):
+    column = FAR_COLUMNS[library]
+    X = AS_TABLE[library](column)
+    assert_array_equal(read_table(X)[1][:, 0], FAR_DAYS.view(np.int64) * 86_400e6)
+    with pytest.raises(ValueError, match=r"out of range in column 'x0'.*years 1 to 9999"):
+        read_table(X, "all")
+    with pytest.raises(ValueError, match="out of range in y"):
+        DecisionTreeClassifier().fit([[0], [1], [2]], column)
+
+
+def test_times_that_overflow_as_microseconds_are_refused_and_not_wrapped():
+    seconds = np.array([[0], [1_700_000_000_000_000], ["NaT"]], "M8[s]")
+    with pytest.raises(ValueError, match="out of range in column 'x0'"):
+        read_table(seconds)
+    assert_array_equal(read_table(seconds[::2])[1], [[0], [NAN]])
