@@ -19,6 +19,8 @@ scikit-learn: $(VENV)/test.installed
 	$(BIN)/python -m pytest -p tests.swapped.plugin --pyargs sklearn.tree.tests -rfx $(ARGS)
 
 # The property test on further seeds, for a quarter of an hour or as in ARGS="--minutes 60".
+fuzz: export NUMBA_BOUNDSCHECK = 1
+fuzz: export NUMBA_CACHE_DIR = $(CURDIR)/.cache/numba
 fuzz: $(VENV)/test.installed
 	$(BIN)/python -m tests.together.test_together $(ARGS)
 

@@ -8,12 +8,14 @@ import pandas as pd
 from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
 from tests.tables import make_table
 
-# A whole number stands for that many categories.
-COLUMNS = (
-    *("normal", "rounded", "coarse", "coarse", "zeros", "constant", "copy", "mirror"),
-    *("heavy", "offset", 2, 3, 7, 30),
+NUMBERS = (
+    *("normal", "rounded", "coarse", "coarse", "zeros"),
+    *("constant", "copy", "mirror", "heavy", "offset"),
 )
-N_COLUMNS = 6
+# A whole number stands for that many categories.
+COLUMNS = (*NUMBERS, 2, 3, 7, 30)
+# Beside the first, which is a number that varies.
+N_COLUMNS = (0, 1, 5, 5, 5, 5, 10)
 # From a node that is sorted whole to one that takes histograms, open bins and several threads.
 ROWS = (6, 20, 60, 60, 250, 250, 3000, 3000, 20_000)
 LARGE = 1000
@@ -66,17 +68,19 @@ def draw_case(seed):
             "min_samples_leaf": dice.pick(1, 2, 5),
         }
 
+    kinds = dice.mostly(COLUMNS, NUMBERS)
+    columns = [dice.pick(*COLUMNS[:5]), *(dice.pick(*kinds) for _ in range(dice.pick(*N_COLUMNS)))]
     X, y, weights = make_table(
         seed,
         n_rows + PROBES,
-        [dice.pick(*COLUMNS[:5])] + [dice.pick(*COLUMNS) for _ in range(N_COLUMNS - 1)],
+        columns,
         _target(dice, parameters.get("criterion"), n_rows),
         outputs=dice.mostly(1, 1, 2) if is_cart else 1,
         missing=dice.pick(0, 0, 0.03, 0.3),
         weights=dice.pick(None, None, "whole", "fractional"),
         dtype=dice.pick(np.float32, np.float64),
     )
-    X = _ordered(dice, pd.DataFrame(X).set_axis([f"x{i}" for i in range(N_COLUMNS)], axis=1))
+    X = _ordered(dice, pd.DataFrame(X).set_axis([f"x{i}" for i in range(len(columns))], axis=1))
     validation = {}
     if parameters["pruning"] in ("pre", "reduced_error"):
         validation = {"X_val": X[n_rows:], "y_val": y[n_rows:]}
@@ -97,7 +101,7 @@ def _common_parameters(dice, kind, n_rows):
     pruning = dice.mostly("pessimistic" if kind is C45Classifier else None, None, *prunings)
     parameters = {
         # Brute force is slow on many nodes of a large table.
-        "max_depth": dice.pick(2, 3, 4) if n_rows > LARGE else dice.mostly(None, 1, 2, 4),
+        "max_depth": dice.pick(2, 3, 4, 6) if n_rows > LARGE else dice.mostly(None, 1, 2, 4),
         "min_samples_leaf": dice.mostly(1, 2, 5, 0.1),
         "random_state": dice.pick(None, 1, 2, 3),
         "pruning": pruning,
@@ -138,7 +142,7 @@ def _target(dice, criterion, n_rows):
         return "whole"
     if criterion in ("squared_error", "absolute_error"):
         return dice.pick("real", "whole")
-    return dice.pick(2, 2, 3, 9)
+    return dice.pick(2, 2, 2, 3, 3, 9, 40)
 
 
 def _ordered(dice, X):
@@ -166,4 +170,4 @@ def _monotonic(dice, kind, parameters, X, y):
     many_classes = kind is DecisionTreeClassifier and len(np.unique(y)) != 2
     if y.ndim > 1 or many_classes or (parameters["multiway"] and not is_number.all()):
         return None
-    return (dice.rng.integers(-1, 2, N_COLUMNS) * is_number).tolist()
+    return (dice.rng.integers(-1, 2, len(is_number)) * is_number).tolist()

@@ -16,7 +16,7 @@ MAX_NODES = 2048
 NUMBER = r"-?(?:\d[\d.]*(?:e[-+]\d+)?|inf)"
 VALUE = rf"(?:{NUMBER}|c\d+)"
 CONDITION = re.compile(
-    rf"(?:(?P<lower>{VALUE}) < )?(?P<column>x\d) "
+    rf"(?:(?P<lower>{VALUE}) < )?(?P<column>x\d+) "
     rf"(?:(?P<order><=|>) (?P<bound>{VALUE})"
     rf"|(?P<subset>=|!=|in|not in) (?P<listed>c\d+|\{{c\d+(?:, c\d+)+\}})"
     r"|is (?P<state>missing|not missing|unseen))"

@@ -12,14 +12,15 @@ import tempfile
 import time
 import traceback
 import warnings
-from dataclasses import fields
 from pathlib import Path
 
 import jax
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.base import clone
 
+from tests.forms import arrays_of
 from tests.together.cases import draw_case
 from tests.together.growth import check_growth
 from tests.together.readings import check_readings, check_to_jax
@@ -37,20 +38,20 @@ def check_seed(seed, folder, with_jax):
         case.model.fit(case.X, case.y, case.weights, **case.validation)
         check_growth(case)
         check_readings(case, folder)
+        if all(dtype.kind == "f" for dtype in case.X.dtypes):
+            _check_twin(case, sparse.csr_array(case.X.to_numpy()))
         if with_jax:
             check_to_jax(case)
-            _check_jax_backend(case)
+            if getattr(case.model, "criterion", None) != "absolute_error":
+                _check_twin(case, case.X, backend="jax")
 
 
-def _check_jax_backend(case):
-    """Its tree is the one that brute force has passed, bit for bit."""
-    if getattr(case.model, "criterion", None) == "absolute_error":
-        return
-    twin = clone(case.model).set_params(backend="jax")
-    tree = twin.fit(case.X, case.y, case.weights, **case.validation).tree_
-    for field in fields(tree):
-        if isinstance(expected := getattr(case.model.tree_, field.name), np.ndarray):
-            np.testing.assert_array_equal(getattr(tree, field.name), expected, field.name)
+def _check_twin(case, X, **parameters):
+    """Another way to the tree gives the one that brute force has passed, bit for bit."""
+    twin = clone(case.model).set_params(**parameters)
+    twin.fit(X, case.y, case.weights, **case.validation)
+    for name, expected in arrays_of(case.model.tree_).items():
+        np.testing.assert_array_equal(getattr(twin.tree_, name), expected, name)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
