@@ -16,7 +16,7 @@ from jaxtree import C45Classifier, DecisionTreeClassifier
 
 
 def cart(**pruning):
-    return DecisionTreeClassifier(min_samples_category=100, **pruning)
+    return DecisionTreeClassifier(min_samples_category="auto", **pruning)
 
 
 FITS = {

@@ -76,6 +76,21 @@ def test_any_two_distinct_numbers_get_a_finite_threshold(low, high, dtype, repea
 
 
 @repeats
+@pytest.mark.parametrize("level", [1e6, 1e9])
+def test_a_small_step_in_large_counts_gives_two_leaves(level, repeats):
+    x = np.arange(100.0).repeat(repeats)
+    tree = DecisionTreeRegressor(criterion="poisson").fit(x[:, None], level + (x >= 60)).tree_
+    assert (tree.n_leaves, tree.threshold[0]) == (2, 59.5)
+
+
+@pytest.mark.parametrize(("fraction", "lighter"), [(0.30000000000000004, 9), (0.3000000001, 10)])
+def test_the_least_weight_of_a_leaf_allows_for_rounding_and_no_more(fraction, lighter):
+    x = np.arange(30)
+    model = classify(column(x), x >= 9, min_weight_fraction_leaf=fraction, max_depth=1)
+    assert model.tree_.n_node_samples[1] == lighter
+
+
+@repeats
 def test_both_zeros_are_one_value(repeats):
     assert classify(column([-0.0, 0.0] * repeats), [0, 1] * repeats).get_n_leaves() == 1
 

@@ -10,7 +10,8 @@ from sklearn.base import clone, is_classifier
 
 from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
 from jaxtree._data.table import encode_table
-from jaxtree._predict.route import branches
+from jaxtree._predict import batch
+from jaxtree._predict.route import branches, stops
 from jaxtree._prune import held_out
 from jaxtree._prune.host_table import SpreadTable
 from jaxtree._prune.pre import ValidationGate
@@ -192,3 +193,18 @@ def test_cells_read_from_the_shards_of_a_table_keep_every_bit(layout):
     rows, columns = np.array([7, 1, 1, 4]), np.array([0, 2, 3, 1])
     assert_array_equal(spread[rows, columns], table[rows, columns])
     assert_array_equal(spread.take(rows, axis=0), table[rows])
+
+
+@pytest.mark.parametrize("pruning", ["cv", "reduced_error"])
+def test_many_held_out_rows_are_walked_where_the_parameters_say(pruning, monkeypatch):
+    placement, asked = {"device": "cpu", "backend": "numba", "n_jobs": 1}, []
+
+    def look_up_large(tree, matrix, by_node, **given):
+        asked.append(given)
+        return by_node[stops(tree, matrix)]
+
+    monkeypatch.setattr(batch, "look_up_large", look_up_large)
+    X, y, _ = make_table(0, 2 * batch.SMALL_TABLE_ROWS + 10)
+    model = DecisionTreeClassifier(max_depth=2, cv=2, validation_fraction=0.5, **placement)
+    model.set_params(pruning=pruning).fit(X, y).prune("reduced_error", X_val=X, y_val=y)
+    assert asked == [placement] * (3 if pruning == "cv" else 2)

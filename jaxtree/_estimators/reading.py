@@ -45,6 +45,8 @@ class ReadingMixin:
         With `class_label`, each rule gives its share of that class, and the highest comes first.
         The other arguments are those of `to_text`.
 
+        Examples
+        --------
         >>> from jaxtree import DecisionTreeClassifier
         >>> model = DecisionTreeClassifier().fit([[20], [40], [40]], ["good", "good", "bad"])
         >>> model.rules(class_label="bad", feature_names=["age"])[0]
@@ -67,6 +69,8 @@ class ReadingMixin:
         of those. Summed over the features and added to `expected_value_`, they are
         `predict_proba`, or a regressor's `predict`.
 
+        Examples
+        --------
         >>> from jaxtree import DecisionTreeRegressor
         >>> model = DecisionTreeRegressor().fit([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 2, 4, 6])
         >>> model.expected_value_, model.shap_values([[1, 0]]).round(9).tolist()

@@ -71,6 +71,14 @@ def test_a_public_method_has_a_docstring_and_a_real_signature(name):
         assert argument.annotation not in (argument.empty, "Any", typing.Any), argument.name
 
 
+def test_the_manual_names_every_argument_of_every_method():
+    text = PAGE.read_text("utf-8").partition("## Methods")[2]
+    for method in METHODS.values():
+        assert f"`{method.__name__}(" in text
+        arguments = list(inspect.signature(method).parameters)[1:]
+        assert [name for name in arguments if name not in text] == [], method.__name__
+
+
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_the_examples_of_a_docstring_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

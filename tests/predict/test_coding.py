@@ -50,6 +50,17 @@ def test_trees_on_other_numeric_columns_stack_each_with_its_own_rows():
     assert_array_equal(jax.vmap(predict)(forest, rows), [[1, 2, 3]] * 2)
 
 
+def test_unlike_trees_stack_by_their_leaves_each_with_its_own_rows():
+    def stack_leaves(pytrees):
+        leaves = map(jnp.stack, zip(*map(jax.tree.leaves, pytrees), strict=True))
+        return jax.tree.unflatten(jax.tree.structure(pytrees[0]), leaves)
+
+    X, models = UNLIKE["text"][1], list(map(fit, UNLIKE["text"]))
+    forest = stack_leaves([model.to_jax() for model in models])
+    rows = stack_leaves([model.encode(X) for model in models])
+    assert_array_equal(jax.vmap(predict)(forest, rows), [model.predict(X) for model in models])
+
+
 def test_a_bootstrap_by_weights_stacks_and_predicts_as_one_by_rows():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"c": rng.choice(list("abcdefghijkl"), 30), "x": rng.normal(size=30)})
