@@ -7,7 +7,7 @@ import traceback
 from pathlib import Path
 
 from benchmarks import devices, report
-from benchmarks.cases import CASES, GROUPS, QUICK_ROWS, choose
+from benchmarks.cases import CASES, GROUPS, QUICK_ROWS, choose, fill_cache
 from benchmarks.learners import LEARNERS
 from benchmarks.meters import isolated
 from benchmarks.results import Results
@@ -18,6 +18,7 @@ from benchmarks.tables import CACHE
 def run(arguments):
     """Measure the cases. A learner that fails is reported, and the others go on."""
     results, failed = Results(arguments.output, arguments.quick, arguments.update), []
+    isolated(fill_cache, choose(arguments.cases))
     for name in choose(arguments.cases):
         case = CASES[name]
         for learner in [each for each in case.learners if each in arguments.learners]:

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from benchmarks import tables, tasks
+from benchmarks import cores, explaining, starts, tables, tasks
+from benchmarks.learners import LEARNERS
 
 OURS = ("jaxtree",)
 PAIR = ("jaxtree", "scikit-learn")
@@ -84,11 +85,21 @@ GROUPS = {
         "chain": Case("chain", 1001, PAIR, {}),
     },
     "small": {"1000x10": Case("ten-columns", 1000, PAIR, {}, tasks.small_calls)},
-    "start": {"iris": Case("ten-columns", 1000, OURS, {}, tasks.first_fit)},
+    "cores": {
+        "A12-cores": Case("clusters", MILLION, OURS, depth(12), cores.threads),
+        "A-unlimited-cores": Case("clusters", MILLION, OURS, {}, cores.threads),
+        "B-cores": Case("friedman", MILLION, OURS, depth(12), cores.threads),
+    },
+    # These load their own tables.
+    "start": {
+        start.__name__: Case("ten-columns", 1000, OURS, {}, start)
+        for start in (starts.iris, starts.readme, starts.demo)
+    },
     "compilations": {"200-sizes": Case("ten-columns", 100_000, OURS, {}, tasks.many_sizes)},
     # A full tree of these tables has about one leaf for every ten rows.
     "pruning": {"prune": Case("ten-columns", MILLION, PAIR, {}, tasks.pruning)},
     "folds": {"cv": Case("clusters", MILLION, OURS, depth(12), tasks.cross_validation)},
+    "explaining": {"shap": Case("clusters", 100_000, OURS, depth(8), explaining.shap_values)},
     "shipping": {
         "ship-small": Case("ten-columns", 100_000, OURS, {}, tasks.shipping),
         "ship": Case("ten-columns", MILLION, OURS, {}, tasks.shipping),
@@ -100,3 +111,12 @@ CASES = {name: case for group in GROUPS.values() for name, case in group.items()
 def choose(names):
     """The cases with these names or in these groups; all of them for no name."""
     return list(dict.fromkeys(case for name in names or CASES for case in GROUPS.get(name, [name])))
+
+
+def fill_cache(names):
+    """Have Numba compile what the cases need, as any earlier use would. `start` times that."""
+    for case in map(CASES.get, names):
+        table = case.load(quick=True)
+        learner = LEARNERS[case.learners[0]](table.regression, case.settings)
+        learner.fit(table.X, table.y, table.weights)
+        learner.predict(table.X)

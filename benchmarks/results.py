@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.learners import THREADS
 
-PACKAGES = ("jaxtree", "jax", "scikit-learn", "ydf", "lightgbm", "xgboost", "xgboost-cpu")
+PACKAGES = ("jaxtree", "jax", "numba", "scikit-learn", "ydf", "lightgbm", "xgboost", "xgboost-cpu")
 
 
 class Results:

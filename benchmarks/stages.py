@@ -8,23 +8,19 @@ from benchmarks.learners import LEARNERS
 
 # No function here calls another, so their times add up.
 STAGES = {
-    "keys and bins": ["begin"],
+    "bins": ["make_bins", "read_codes"],
     "histograms": ["count_histograms"],
-    "edges and bounds": ["score_edges"],
+    "edges and bounds": ["find_open_pairs"],
     "open bins": ["search_open_bins"],
-    "small nodes": ["scan_nodes"],
-    "categories": ["search_categories"],
-    "partition and children": ["split_nodes", "copy_out"],
-    "numbering the tree": ["finish"],
+    "sorted nodes": ["search_sorted", "search_sparse"],
+    "categories": ["_category_candidates"],
+    "partition and children": ["split_nodes", "gather"],
+    "numbering the tree": ["trees"],
 }
 
 
 def profile(case, quick):
     """A Markdown table. The fit has one thread, since cProfile follows no other."""
-    import jax
-
-    # Otherwise a kernel's time would fall to whichever stage first reads its result.
-    jax.config.update("jax_cpu_enable_async_dispatch", False)
     table = case.load(quick)
     learner = LEARNERS[case.learners[0]](table.regression, case.settings | {"n_jobs": 1})
     learner.fit(table.X, table.y, table.weights)
@@ -36,7 +32,7 @@ def profile(case, quick):
         return sum(
             entry[3]
             for (file, _, name), entry in stats.stats.items()
-            if name in names and Path(file).parent.name == "_grow"
+            if name in names and "_grow" in Path(file).parts and Path(file).stem != "builder"
         )
 
     seconds = {stage: cumulative(names) for stage, names in STAGES.items()}

@@ -9,7 +9,6 @@ import joblib
 import numpy as np
 from scipy import sparse
 from sklearn.datasets import make_classification, make_friedman1
-from sklearn.model_selection import train_test_split
 
 CACHE = Path(__file__).resolve().parents[1] / ".cache" / "benchmarks"
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
@@ -74,8 +73,8 @@ def flights(n_rows):
     from examples.flights import load_flights
 
     X, y = load_flights()
-    X, _, y, _ = train_test_split(X, y.astype(int), train_size=n_rows, random_state=0)
-    return X, y
+    rows = np.random.default_rng(0).permutation(len(y))[:n_rows]
+    return X.iloc[rows], (y[rows] == "late").astype(int)
 
 
 def fashion_mnist(n_rows):

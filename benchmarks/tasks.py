@@ -1,31 +1,16 @@
 """What is measured. Each task runs in a process of its own and returns its figures by name."""
 
-import json
-import subprocess
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 from sklearn.metrics import accuracy_score, r2_score
 
 from benchmarks.learners import LEARNERS
 from benchmarks.meters import SLOW_SECONDS, best, once, resident_mb, time_and_peak
 from benchmarks.weka import j48
-
-FIRST_FIT = """
-import json, time
-start = time.perf_counter()
-import jax, sklearn.tree
-imported = time.perf_counter()
-from sklearn.datasets import load_iris
-X, y = load_iris(return_X_y=True)
-loaded = time.perf_counter()
-import jaxtree
-jaxtree.DecisionTreeClassifier().fit(X, y).predict(X)
-print(json.dumps([imported - start, time.perf_counter() - loaded]))
-"""
 
 
 def fit_and_predict(name, table, settings):
@@ -37,18 +22,23 @@ def fit_and_predict(name, table, settings):
     cold, peak = time_and_peak(fit)
     compiles = name.startswith("jaxtree")
     score = r2_score if table.regression else accuracy_score
-    size = table.X.nbytes if isinstance(table.X, np.ndarray) else table.X.memory_usage().sum()
     return {
         "fit (s)": best(fit) if compiles or cold < SLOW_SECONDS else cold,
         "first fit (s)": cold,
         "predict (s)": best(lambda: learner.predict(table.X)),
         "peak (MB)": peak,
-        "peak ÷ input": peak * 1e6 / size,
+        "peak ÷ input": peak * 1e6 / _bytes(table.X),
         "leaves": learner.n_leaves(),
         "R²" if table.regression else "accuracy": score(
             table.y_test, learner.predict(table.X_test)
         ),
     }
+
+
+def _bytes(X):
+    if sparse.issparse(X):
+        return X.data.nbytes + X.indices.nbytes + X.indptr.nbytes
+    return X.nbytes if isinstance(X, np.ndarray) else X.memory_usage().sum()
 
 
 def small_calls(name, table, settings):
@@ -57,13 +47,6 @@ def small_calls(name, table, settings):
         "fit (s)": best(lambda: model.fit(table.X, table.y), repeats=30),
         "predict one row (s)": best(lambda: model.predict(row), repeats=300),
     }
-
-
-def first_fit(name, table, settings):
-    """On iris, in a new interpreter; the best of three by each figure."""
-    runs = [subprocess.check_output([sys.executable, "-c", FIRST_FIT]) for _ in range(3)]
-    imports, rest = np.min([json.loads(run) for run in runs], axis=0)
-    return {"imports (s)": imports, "fit and predict (s)": rest, "÷ imports": rest / imports}
 
 
 def many_sizes(name, table, settings):

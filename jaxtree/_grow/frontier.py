@@ -78,5 +78,6 @@ class Frontier:
             self.steps.append(Step(nodes, parents, top))
             return
         cost = np.maximum(size, budget.small_entries // budget.small_nodes)
-        for group in reversed(pack_runs(cost, budget.small_entries)):
-            self.steps.append(Step(select(nodes, group), parents, top))
+        # The largest goes last, or a lopsided tree would keep a carry alive for each level.
+        groups = sorted(pack_runs(cost, budget.small_entries), key=lambda own: -size[own].sum())
+        self.steps += [Step(select(nodes, group), parents, top) for group in groups]

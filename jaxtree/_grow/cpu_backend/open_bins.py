@@ -50,24 +50,35 @@ def search_bins(
     parents: Int[Host, "_ columns bins*stats"] | None,
 ) -> tuple[Cuts, Int[Host, "slots columns bins*stats"] | None]:
     """Children draw other columns than their parents, so with drawn columns none subtracts."""
-    table, workers = state.table, state.workers
-    columns = table.numeric[None] if drawn is None else drawn
+    columns = state.table.numeric[None] if drawn is None else drawn
     nodes = node_table(query, state.problem.directions)
     histograms = count_histograms(state, query, columns, parents)
     pairs = find_open_pairs(state, nodes, columns, histograms)
+    cuts = search_open_bins(state, nodes, columns, histograms.counts, pairs)
+    return cuts, histograms.counts if drawn is None else None
+
+
+def search_open_bins(
+    state: GrowthState,
+    nodes: NodeTable,
+    columns: Int64[Host, "nodes columns"],
+    histograms: Int[Host, "slots columns bins*stats"],
+    pairs: OpenPairs,
+) -> Cuts:
+    table, workers = state.table, state.workers
     inputs = state.criterion, state.problem.rules, table.cells, table.bins, state.entries, nodes
-    longest = int(query.size.max())
+    longest = int(nodes.size.max())
 
     def scan(worker: int, task: tuple[int, int]) -> Cuts:
         room = state.rooms[worker].for_scanning(longest)[:3]
         by_bin = np.empty(MAX_BINS, np.uint8), np.empty(MAX_BINS, np.int64)
         of_row = np.empty(TILE_ROWS, np.int32)
         found = new_found(state.layout, task[1] - task[0], False)
-        arguments = *inputs, columns, histograms.counts, pairs, *room, *by_bin, of_row, found
+        arguments = *inputs, columns, histograms, pairs, *room, *by_bin, of_row, found
         return as_cuts(found, workers.form(_scan_open_bins)(*task, *arguments), False)
 
-    tasks = workers.split(query.size[pairs.node] * ROW_COST + PAIR_COST)
-    return join(workers.map(scan, tasks)), histograms.counts if drawn is None else None
+    tasks = workers.split(nodes.size[pairs.node] * ROW_COST + PAIR_COST)
+    return join(workers.map(scan, tasks))
 
 
 @loop
