@@ -12,7 +12,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks.learners import LEARNERS
-from benchmarks.meters import best, once
+from benchmarks.meters import best
 
 PROJECTED_THREADS = (8, 16)
 SAMPLES_PER_SECOND = 250
@@ -33,7 +33,9 @@ def threads(name, table, settings):
         batches = [tasks for step in steps for tasks in step]
         parallel = sum(_makespan(tasks, count) for tasks in batches)
         figures[f"projected gain on {count}"] = one / (serial + parallel)
-    shares = [max(map(max, step)) / sum(map(sum, step)) for step in steps if step]
+    # The last steps of a tree have too little work to share out.
+    long_steps = [step for step in steps if sum(map(sum, step)) > one / 100]
+    shares = [max(map(max, step)) / sum(map(sum, step)) for step in long_steps]
     return figures | {"largest task's share of its step": max(shares)}
 
 
@@ -77,7 +79,7 @@ def _time_tasks(fit):
     def in_turn(workers, task, items):
         results = []
         steps[-1].append(
-            [once(lambda item=item: results.append(task(0, item))) for item in items]
+            [_cpu_time(lambda item=item: results.append(task(0, item))) for item in items]
         )
         return results
 
@@ -88,8 +90,14 @@ def _time_tasks(fit):
         return find_cuts(*arguments)
 
     with patch.object(Workers, "map", in_turn), patch.object(CpuBackend, "find_cuts", new_step):
-        seconds = once(fit)
+        seconds = _cpu_time(fit)
     return seconds - sum(sum(tasks) for step in steps for tasks in step), steps
+
+
+def _cpu_time(work):
+    start = time.thread_time()
+    work()
+    return time.thread_time() - start
 
 
 def _makespan(tasks, n_threads):

@@ -48,7 +48,9 @@ def main():
     first = timeit.timeit(lambda: model.fit(X_train, y_train), number=1)
     model.set_params(verbose=False)
     second = timeit.timeit(lambda: model.fit(X_train, y_train), number=1)
-    print(f"{model.get_n_leaves()} leaves; the first fit took {first:.2f} s, the next {second:.2f} s")
+    print(
+        f"{model.get_n_leaves()} leaves; the first fit took {first:.2f} s, the next {second:.2f} s"
+    )
 
     print("\n== The same fit on the JAX back end, which a GPU takes")
     on_jax = large_tree(backend="jax", verbose=True).fit(X_train, y_train)

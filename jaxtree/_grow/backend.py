@@ -34,7 +34,10 @@ class Budget(NamedTuple):
 
 
 class Siblings(NamedTuple):
-    """How large nodes get histograms by subtraction. The sibling need not be in the same query."""
+    """How large nodes get histograms by subtraction.
+
+    The sibling need not be in the same query, but has not been split.
+    """
 
     # The node is the larger of two children, and both kept their parent's scale.
     subtracts: Bool[Host, "nodes"]

@@ -48,7 +48,7 @@ class Frontier:
         large = np.flatnonzero(is_large)
         if len(large):
             groups = np.array_split(large, -(-len(large) // self.budget.large_nodes))
-            self.steps += [Step(select(nodes, group), parents, top) for group in reversed(groups)]
+            self._push_in_order([select(nodes, group) for group in groups], parents, top)
 
     def pop(self) -> Step | None:
         if not self.steps and self.waiting:
@@ -69,7 +69,14 @@ class Frontier:
             )
             groups.append(slice(first, max(stop, first + 1)))
             first = groups[-1].stop
-        self.steps += [Step(select(nodes, group), parents, top) for group in reversed(groups)]
+        self._push_in_order([select(nodes, group) for group in groups], parents, top)
+
+    def _push_in_order(self, groups: list[Nodes], parents: Carry | None, top: int) -> None:
+        for nodes in groups[1:]:
+            # By then an earlier sibling has been split, and its entries may be in other scales.
+            assert nodes.siblings is not None
+            nodes.siblings.subtracts[0] &= nodes.siblings.start[0] > nodes.start[0]
+        self.steps += [Step(nodes, parents, top) for nodes in reversed(groups)]
 
     def _push_small(self, nodes: Nodes, parents: Carry | None, top: int) -> None:
         budget = self.budget

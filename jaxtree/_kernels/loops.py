@@ -34,7 +34,8 @@ class Loop(Generic[P, R]):
 
     def __call__(self, *arguments: P.args, **keywords: P.kwargs) -> R:
         # Each signature gets a cache file of its own: processes that add different ones to the
-        # same file at once can leave its index pointing at the other's code.
+        # same file at once can leave its index pointing at the other's code. A named tuple
+        # whose arrays vary in type says so by a `dtype`, as an array does.
         kinds = tuple([getattr(argument, "dtype", type(argument)) for argument in arguments])
         compiled = self._compiled.get(kinds) or self._prepare(kinds)
         return compiled(*arguments, **keywords)

@@ -82,7 +82,7 @@ def find_open_pairs(
         incumbent = best_edge.max(1)
         pairs = np.flatnonzero(highest >= criterion.open_floor(incumbent, nodes.tie_scale)[:, None])
 
-    upper_bound = np.empty((len(pairs), n_bins))
+    upper_bound = np.full((len(pairs), n_bins), -np.inf)
     best_edge, highest = bound(pairs, np.arange(1, n_bins + 1), upper_bound, not by_groups)
     node, lane = np.divmod(pairs, n_columns)
     np.maximum.at(incumbent, node, best_edge)

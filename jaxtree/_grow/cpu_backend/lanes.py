@@ -47,6 +47,10 @@ class NodeTable(NamedTuple):
     span: Float64[Host, "nodes"]
     directions: Int8[Host, "columns"]
 
+    @property
+    def dtype(self) -> np.dtype:
+        return self.total.dtype
+
 
 class LaneArrays(NamedTuple):
     """A thread's room for the column at hand."""

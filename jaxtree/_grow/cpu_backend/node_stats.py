@@ -33,6 +33,10 @@ class Entries(NamedTuple):
     label: UInt16[Host, "outputs entries"]
     amount: Int[Host, "amounts entries"]
 
+    @property
+    def dtype(self) -> np.dtype:
+        return self.amount.dtype
+
 
 class Runs(NamedTuple):
     start: Int64[Host, "runs"]

@@ -1,9 +1,13 @@
 """Finding the exact cuts inside the open bins: their rows are gathered, sorted and scanned."""
 
+from functools import partial
+from itertools import pairwise
+
 import numpy as np
 from jaxtyping import Int, Int32, Int64, UInt8
 
 from jaxtree._grow.backend import Cuts, Query
+from jaxtree._grow.candidates import highest_by_node
 from jaxtree._grow.cpu_backend.binning import MAX_BINS, MISSING_BIN, Bins, read_bins
 from jaxtree._grow.cpu_backend.bounds import OpenPairs, add_bin, find_open_pairs
 from jaxtree._grow.cpu_backend.cells import Cells, dense_cell, signed, unsigned
@@ -33,14 +37,17 @@ from jaxtree._grow.cpu_backend.sorting import Sorter, sort_items, write_words
 from jaxtree._grow.cpu_backend.state import GrowthState
 from jaxtree._grow.criteria.constraints import CutRules
 from jaxtree._grow.criteria.formulas import Criterion
-from jaxtree._grow.records import join
+from jaxtree._grow.records import join, select
 from jaxtree._kernels.loops import loop
+from jaxtree._ragged import owners, starts
 from jaxtree._typing import Host
 
 # Rows whose bins are read at a time.
 TILE_ROWS = 2048
 ROW_COST = 4
 PAIR_COST = 2000
+# Each part of a pair reads the bins of all its rows, so a cheaper pair is left whole.
+LEAST_PARTED = 200_000
 
 
 def search_bins(
@@ -69,7 +76,7 @@ def search_open_bins(
     inputs = state.criterion, state.problem.rules, table.cells, table.bins, state.entries, nodes
     longest = int(nodes.size.max())
 
-    def scan(worker: int, task: tuple[int, int]) -> Cuts:
+    def scan(pairs: OpenPairs, worker: int, task: tuple[int, int]) -> Cuts:
         room = state.rooms[worker].for_scanning(longest)[:3]
         by_bin = np.empty(MAX_BINS, np.uint8), np.empty(MAX_BINS, np.int64)
         of_row = np.empty(TILE_ROWS, np.int32)
@@ -77,8 +84,34 @@ def search_open_bins(
         arguments = *inputs, columns, histograms, pairs, *room, *by_bin, of_row, found
         return as_cuts(found, workers.form(_scan_open_bins)(*task, *arguments), False)
 
-    tasks = workers.split(nodes.size[pairs.node] * ROW_COST + PAIR_COST)
-    return join(workers.map(scan, tasks))
+    cost = nodes.size[pairs.node] * ROW_COST + PAIR_COST
+    if 0 < len(cost) < workers.count and cost.max() > LEAST_PARTED:
+        # Near the root there are fewer open pairs than threads.
+        parts = _part_open_bins(pairs, -(-workers.count * cost // cost.sum()))
+        tasks = list(pairwise(range(len(parts.node) + 1)))
+        cuts = _best_of_parts(state, nodes, join(workers.map(partial(scan, parts), tasks)))
+        if cuts is not None:
+            return cuts
+    return join(workers.map(partial(scan, pairs), workers.split(cost)))
+
+
+def _part_open_bins(pairs: OpenPairs, n_parts: Int64[Host, "pairs"]) -> OpenPairs:
+    """Each pair several times, with an equal share of its open bins left open."""
+    pair = owners(n_parts)
+    part, node = np.arange(len(pair)) - starts(n_parts)[pair], pairs.node[pair]
+    upper_bound = pairs.upper_bound[pairs.row[pair]]
+    rank = (upper_bound >= pairs.floor[node, None]).cumsum(1)
+    part_of_bin = (rank - 1) * n_parts[pair, None] // rank[:, -1:]
+    upper_bound[part_of_bin != part[:, None]] = -np.inf
+    return OpenPairs(node, pairs.lane[pair], upper_bound, np.arange(len(pair)), pairs.floor)
+
+
+def _best_of_parts(state: GrowthState, nodes: NodeTable, cuts: Cuts) -> Cuts | None:
+    """None if two parts of a column may tie: only a scan of the whole can tell which cut wins."""
+    best = highest_by_node(cuts.node, cuts.score, len(nodes.size))
+    cuts = select(cuts, cuts.score >= state.criterion.open_floor(best, nodes.tie_scale)[cuts.node])
+    repeats = (np.diff(cuts.node) == 0) & (np.diff(cuts.column) == 0)
+    return None if repeats.any() else cuts
 
 
 @loop

@@ -37,7 +37,7 @@ FEW_ROWS_PER_STATISTIC = 1 << 13
 # One node's histograms may take this much.
 MAX_HISTOGRAM_BYTES = 1 << 27
 # Per step and thread: about a core's share of the last cache.
-HISTOGRAM_BYTES = 1 << 22
+HISTOGRAM_BYTES = 1 << 23
 SORTED_CELLS = 1 << 22
 # Per step: values in the host's tables by node.
 STEP_VALUES = 1 << 22

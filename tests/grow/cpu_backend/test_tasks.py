@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor
-from jaxtree._grow.cpu_backend import histograms, table, workers
+from jaxtree._grow.cpu_backend import histograms, open_bins, table, workers
 from jaxtree._grow.cpu_backend.workers import Workers
 from tests.forms import assert_identical
 from tests.tables import CONTINUOUS, MIXED, NUMBERS, make_table
@@ -36,6 +36,7 @@ def grown(case, n_rows, **parameters):
 def test_tiny_steps_and_tasks_on_many_threads_give_the_same_tree(case, monkeypatch):
     expected = grown(case, 3000, n_jobs=1)
     monkeypatch.setattr(workers, "LEAST_TASK", 2000)
+    monkeypatch.setattr(open_bins, "LEAST_PARTED", 0)
     monkeypatch.setattr(histograms, "BLOCK_BYTES", 1000)
     monkeypatch.setattr(table, "HISTOGRAM_BYTES", 1)
     monkeypatch.setattr(table, "SORTED_CELLS", 300)
@@ -49,6 +50,13 @@ def test_loops_that_run_as_python_give_the_same_tree(case, monkeypatch):
     expected = grown(case, 150, n_jobs=1)
     monkeypatch.setattr(workers, "INTERPRETED_CELLS", np.inf)
     assert_identical(grown(case, 150, n_jobs=1), expected)
+
+
+def test_of_two_tied_cuts_in_different_parts_of_a_column_the_lower_wins(monkeypatch):
+    monkeypatch.setattr(open_bins, "LEAST_PARTED", 0)
+    x = np.arange(9000.0)
+    model = DecisionTreeClassifier(max_depth=1, n_jobs=4).fit(x[:, None], x // 3000 == 1)
+    assert model.tree_.threshold[0] == 2999.5
 
 
 def test_on_sixteen_threads_no_task_at_the_root_holds_an_eighth_of_its_work(monkeypatch):
