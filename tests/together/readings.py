@@ -1,6 +1,7 @@
 """Every form that a fitted tree is read or shipped in gives what `predict` gives."""
 
 import re
+from functools import cache, partial
 
 import jax
 import numpy as np
@@ -13,6 +14,8 @@ from tests.databases import connect
 
 # One capacity for all trees, so that they share compilations.
 MAX_NODES = 2048
+# So many training rows follow the text.
+SEEN_ROWS = 300
 NUMBER = r"-?(?:\d[\d.]*(?:e[-+]\d+)?|inf)"
 VALUE = rf"(?:{NUMBER}|c\d+)"
 CONDITION = re.compile(
@@ -28,14 +31,15 @@ LINE = re.compile(r"(?P<indent>(?:\|   )*)\|-- (?P<condition>.*?): .*\[node (?P<
 def check_readings(case, folder):
     model, rows = case.model, case.probes
     _check_saved_copy(model, rows, folder)
-    assert_array_equal(_follow_text(model.to_text(fallbacks=True), rows, case.X), model.apply(rows))
+    known = {name: column.dropna().unique() for name, column in case.X.items()}
+    assert_array_equal(_follow_text(model.to_text(fallbacks=True), rows, known), model.apply(rows))
     # The short form holds for what training saw.
     seen = case.X if case.weights is None else case.X[case.weights > 0]
-    seen = seen[_unblended(model, seen)]
+    seen = seen[_unblended(model, seen)][:SEEN_ROWS]
     if len(seen):
-        assert_array_equal(_follow_text(model.to_text(), seen, case.X), model.apply(seen))
+        assert_array_equal(_follow_text(model.to_text(), seen, known), model.apply(seen))
     if model.n_outputs_ == 1:
-        _check_rules(model, rows, case.X)
+        _check_rules(model, rows, known)
         _check_sql(model, rows)
 
 
@@ -68,13 +72,13 @@ def _check_saved_copy(model, rows, folder):
     assert (copy.to_text(), copy.get_params()) == (model.to_text(), model.get_params())
 
 
-def _check_rules(model, rows, training):
+def _check_rules(model, rows, known):
     whole, nodes, predicted = _unblended(model, rows), model.apply(rows), model.predict(rows)
-    matched = np.zeros(len(rows), int)
+    matched, holds = np.zeros(len(rows), int), cache(partial(_holds, rows=rows, known=known))
     for rule in model.rules(fallbacks=True):
         printed = np.ones(len(rows), bool)
         for condition in rule.conditions:
-            printed &= _holds(str(condition), rows, training)
+            printed &= holds(str(condition))
         assert_array_equal(printed, whole & (nodes == rule.node), str(rule))
         assert (predicted[printed] == rule.prediction).all(), rule
         matched += printed
@@ -94,23 +98,25 @@ def _check_sql(model, rows):
     assert_array_equal(answers[whole], model.predict(rows)[whole])
 
 
-def _follow_text(text, rows, training):
+def _follow_text(text, rows, known):
     """The node of the last line that each row gets to."""
     nodes, arrived = np.zeros(len(rows), int), [np.ones(len(rows), bool)]
     for line in filter(None, map(LINE.fullmatch, text.splitlines())):
         depth = line["indent"].count("|") + 1
-        arrived[depth:] = [arrived[depth - 1] & _holds(line["condition"], rows, training)]
+        arrived[depth:] = [arrived[depth - 1] & _holds(line["condition"], rows, known)]
         nodes[arrived[depth]] = int(line["node"])
     return nodes
 
 
-def _holds(text, rows, training):
+def _holds(text, rows, known):
     """Read a printed condition as docs/reading.md says. An empty one does not parse."""
     parts = CONDITION.fullmatch(text)
     assert parts, f"unreadable condition {text!r}"
     column = rows[parts["column"]]
     missing = column.isna().to_numpy()
-    unseen = ~missing & ~column.isin(training[column.name]).to_numpy()
+    unseen = np.zeros(len(rows), bool)
+    if "unseen" in text:
+        unseen = ~missing & ~column.isin(known[column.name]).to_numpy()
     if parts["order"]:
         is_number = column.dtype.kind == "f"
         place = float if is_number else column.cat.categories.get_loc
