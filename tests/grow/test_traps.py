@@ -201,12 +201,13 @@ def test_what_training_never_saw_goes_to_the_heavier_child(heavy):
     numbers = classify(column([0, 1, 2]), [0, 0, 1], weights)
     assert numbers.predict([[np.nan]]) == heavy
     text = classify(pd.DataFrame({"c": list("aab")}), [0, 0, 1], weights)
-    assert text.predict(pd.DataFrame({"c": ["new", None]})).tolist() == [heavy, heavy]
+    assert text.predict(pd.DataFrame({"c": ["new", None, "a"]})).tolist() == [heavy, heavy, 0]
 
 
 def test_an_unseen_category_stops_at_a_multiway_split():
     model = classify(pd.DataFrame({"c": list("aabc")}), [0, 0, 0, 1], multiway=True)
-    assert_allclose(model.predict_proba(pd.DataFrame({"c": ["new"]})), [[0.75, 0.25]])
+    shares = model.predict_proba(pd.DataFrame({"c": ["new", "c"]}))
+    assert_allclose(shares, [[0.75, 0.25], [0, 1]])
 
 
 @pytest.mark.filterwarnings("ignore:.*min_samples_category")
@@ -296,23 +297,28 @@ def test_importing_fitting_and_predicting_leave_the_settings_alone(x64):
 
 
 @pytest.mark.slow
-def test_200_row_counts_compile_little_and_keep_memory_flat():
-    compilations, growth = run_python("""
-        import resource, jax, numpy as np, jaxtree
+def test_new_row_counts_compile_nothing_and_keep_memory_flat():
+    compilations, first, second, growth = run_python("""
+        import gc, resource, jax, numpy as np, jaxtree
+        from numba.core.dispatcher import Dispatcher
         events = []
         jax.monitoring.register_event_duration_secs_listener(lambda e, *_, **__: events.append(e))
         rng = np.random.default_rng(0)
-        X = rng.normal(size=(100_000, 10))
+        X = rng.normal(size=(30_000, 10))
         y = X[:, 0] + X[:, 1] * X[:, 2] + rng.normal(size=len(X)) > 0
-        sizes, peaks = np.geomspace(100, len(X), 200).astype(int), []
+        sizes, peaks, loops = np.geomspace(len(X), 100, 60).astype(int), [], []
         # Each half spans the whole range, so the second should need no more than the first.
-        for half in (sizes[1::2], sizes[::2]):
+        for half in (sizes[::2], sizes[1::2]):
             for n_rows in half:
                 jaxtree.DecisionTreeClassifier(max_depth=8).fit(X[:n_rows], y[:n_rows])
             peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
-        print(events.count("/jax/core/compile/backend_compile_duration"), peaks[1] / peaks[0])
+            loaded = [each for each in gc.get_objects() if issubclass(type(each), Dispatcher)]
+            loops.append(sum(len(each.signatures) for each in loaded))
+        compilations = events.count("/jax/core/compile/backend_compile_duration")
+        print(compilations, *loops, peaks[1] / peaks[0])
     """)
-    assert 0 < int(compilations) <= 60
+    assert int(compilations) == 0
+    assert int(second) == int(first) > 0
     assert float(growth) < 1.1
 
 

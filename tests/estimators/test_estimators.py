@@ -46,7 +46,7 @@ def test_importing_starts_no_device_and_needs_no_table_library():
         "model = jaxtree.ID3Classifier().fit([['a'], ['b']], ['x', 'y'])\n"
         "print(len(jax.devices('cpu')), *model.predict([['b']]))"
     )
-    root = Path(__file__).parent.parent
+    root = Path(__file__).parents[2]
     result = subprocess.run(
         [sys.executable, "-c", script], cwd=root, capture_output=True, text=True
     )
