@@ -80,6 +80,7 @@ GROUPS = {
         "30-outputs": Case("30-outputs", 20_000, PAIR, depth(10)),
         "1000-outputs": Case("1000-outputs", 3000, PAIR, depth(8)),
         "poisson": Case("counts", 100_000, PAIR, depth(12, criterion="poisson")),
+        "absolute": Case("friedman", 100_000, PAIR, depth(12, criterion="absolute_error")),
         "sparse-text": Case("text", 20_000, PAIR, depth(5)),
         "one-hot": Case("one-hot", 5000, PAIR, {}),
         "chain": Case("chain", 1001, PAIR, {}),

@@ -48,7 +48,8 @@ def _fit(command: argparse.ArgumentParser) -> None:
     add("--max-depth", type=int, metavar="N")
     add("--min-samples-leaf", type=int, metavar="N", help="the fewest rows in a leaf")
     add("--min-samples-category", type=int, metavar="N", help="rarer categories move as one (cart)")
-    add("--criterion", choices=["gini", "entropy", "gain_ratio", "squared_error", "poisson"])
+    criteria = ["gini", "entropy", "gain_ratio", "squared_error", "absolute_error", "poisson"]
+    add("--criterion", choices=criteria)
     add("--class-weight", choices=["balanced"])
     add("--holdout", type=_share, default=0.2, metavar="SHARE", help="rows to score on; 0 skips it")
     add("--seed", type=int, default=0, metavar="N", help="draws the held-out rows and the folds")

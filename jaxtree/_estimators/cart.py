@@ -162,7 +162,9 @@ class DecisionTreeRegressor(RegressorMixin, Cart):
     def __init__(
         self,
         *,
-        criterion: Literal["squared_error", "friedman_mse", "poisson"] = "squared_error",
+        criterion: Literal[
+            "squared_error", "friedman_mse", "absolute_error", "poisson"
+        ] = "squared_error",
         splitter: Literal["best", "random"] = "best",
         max_depth: int | None = None,
         min_samples_split: float = 2,
@@ -192,6 +194,6 @@ class DecisionTreeRegressor(RegressorMixin, Cart):
         self._keep(locals())
 
     def predict(self, X: Table, check_input: bool = True) -> Float[np.ndarray, "rows *outputs"]:
-        """The mean target of each row's node."""
+        """The mean target of each row's node; its median under `criterion="absolute_error"`."""
         means = self._walk(batch.values, X)[:, :, 0]
         return means[:, 0] if means.shape[1] == 1 else means

@@ -14,6 +14,7 @@ from jaxtree._grow.grower import grow, grow_together
 from jaxtree._grow.options import Options
 from jaxtree._predict.batch import Placement
 from jaxtree._prune import scale
+from jaxtree._prune.absolute_error import absolute_errors
 from jaxtree._prune.collapse import collapse
 from jaxtree._prune.cost_complexity import prune_cost_complexity, weakest_links
 from jaxtree._prune.cross_validation import choose, spread_sizes, squared_errors, typical_alphas
@@ -44,7 +45,7 @@ class Plan:
     subtree_raising: bool
     # For "pre" and "reduced_error".
     validation: Dataset | None = None
-    # For "cv" and "cv_1se"; without a scorer, the squared error is scored.
+    # For "cv" and "cv_1se"; without a scorer, the squared or absolute error is scored.
     folds: tuple[Split, ...] = ()
     scorer: Scorer | None = None
 
@@ -127,7 +128,8 @@ def _cross_validate(plan: Plan, shift: int) -> Fitted:
     chosen = choose(mean, std_error, one_se=plan.pruning == "cv_1se")
 
     cost_shift = scale.cost_shift(grown._impurity_name, shift)
-    score_shift = 2 * shift if plan.scorer is None else 0
+    power = 1 if plan.options.criterion == "absolute_error" else 2
+    score_shift = power * shift if plan.scorer is None else 0
     cv_path = PruningPath(
         ccp_alphas=scale.shifted(path.ccp_alphas[tried], -cost_shift),
         n_leaves=path.n_leaves[tried],
@@ -144,6 +146,8 @@ def _cross_validate(plan: Plan, shift: int) -> Fitted:
 def _score_name(plan: Plan) -> str:
     if plan.scorer is not None:
         return plan.scorer.name
+    if plan.options.criterion == "absolute_error":
+        return "negative mean absolute error"
     return "negative mean squared error" if plan.data.classes is None else "negative Brier score"
 
 
@@ -155,7 +159,8 @@ def _score_fold(
     steps = links.step_at(alphas)
     if plan.scorer is None:
         sample = Sample.of(plan.data, fold.test, **plan.placement)
-        return -squared_errors(tree, links, sample)[steps]
+        errors = absolute_errors if plan.options.criterion == "absolute_error" else squared_errors
+        return -errors(tree, links, sample)[steps]
     distinct, index = np.unique(steps, return_inverse=True)
     subtrees = (collapse_nodes(tree, links.step <= step) for step in distinct)
     in_own_unit = (scale.shift_tree(subtree, -shift) for subtree in subtrees)

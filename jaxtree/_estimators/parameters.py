@@ -75,7 +75,8 @@ COMMON = {
     "scoring": Parameter(
         [instance("str", str), CALLABLE, NONE],
         "What cross-validation maximises. `None` is minus the squared error (for classes, the "
-        "Brier score). A scikit-learn scorer is tried on at most 50 sizes.",
+        "Brier score; for medians, the absolute error). A scikit-learn scorer is tried on at "
+        "most 50 sizes.",
     ),
     "confidence": Parameter(
         [number(0, 0.5, "(]")],
@@ -185,14 +186,15 @@ CART_REGRESSOR = {
     **COMMON,
     **CART,
     "criterion": Parameter(
-        one_of("squared_error", "friedman_mse", "poisson"),
+        one_of("squared_error", "friedman_mse", "absolute_error", "poisson"),
         'How a split is scored. `"friedman_mse"` is `"squared_error"`. `"poisson"` is the '
-        "deviance of counts.",
+        'deviance of counts. Under `"absolute_error"` nodes predict their weighted median, and '
+        "the fit runs on the CPU.",
     ),
     "ccp_cost": Parameter(
         one_of("impurity", "error"),
-        "The cost that `ccp_alpha` weighs: the tree's own impurity, or the squared error, which "
-        "only a tree grown by that criterion records.",
+        "The cost that `ccp_alpha` weighs: the tree's own impurity, or the squared or absolute "
+        "error, which only a tree grown by that criterion records.",
     ),
     "pruning": Parameter([*one_of(*HOLD_OUT, *CROSS_VALIDATED), NONE], _PRUNING),
 }

@@ -56,7 +56,7 @@ def split_nodes(
     parts = backend.partition(tests, by_part, parents.scale)
 
     as_nodes = _as_nodes(backend, problem, parents, splits.node, n_parts, parts)
-    children = policy.share_out(parents, as_nodes, n_children)
+    children = policy.describe(backend, policy.share_out(parents, as_nodes, n_children))
     if children.bounds is not None:
         _narrow_bounds(problem, splits.column, starts(n_children), children)
     records = SplitRecords(

@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from jaxtree._data.dataset import Dataset
+from jaxtree._grow.absolute_error.policy import MedianPolicy
 from jaxtree._grow.backend import NO_SLOT, BinnedTable, Budget, Siblings
 from jaxtree._grow.best_first import LeafBudget, unsplit_nodes
 from jaxtree._grow.builder import NO_PARENT, TreeBuilder, proposal
@@ -29,7 +30,11 @@ from jaxtree._ragged import starts
 from jaxtree._tree import Tree, collapse_nodes
 from jaxtree._typing import Host
 
-POLICIES: dict[str, type[Policy]] = {"gain_ratio": GainRatioPolicy, "c45": C45Policy}
+POLICIES: dict[str, type[Policy]] = {
+    "gain_ratio": GainRatioPolicy,
+    "c45": C45Policy,
+    "absolute_error": MedianPolicy,
+}
 # Statistics in the category tallies of one step of small nodes: 256 MiB at most.
 STEP_TALLIES = 1 << 25
 
@@ -94,6 +99,7 @@ class TreeGrower:
         self.policy = policy_for(problem.options)(problem, nodes.size, nodes.summary.weight)
         self.leaf_budget = None if max_leaves is None else LeafBudget(max_leaves, len(roots))
         self.builder = TreeBuilder(self.backend, self.policy)
+        nodes = self.policy.describe(self.backend, nodes)
         self.roots = self.builder.add_nodes(nodes, np.full(len(roots), NO_PARENT))
 
     def grow(self, verbose: bool = False) -> "TreeGrower":

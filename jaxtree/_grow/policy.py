@@ -3,17 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Bool, Float64, Int
+from jaxtyping import Bool, Float64, Int, UInt64
 
-from jaxtree._grow.backend import Backend, Cuts, Query
+from jaxtree._grow.backend import Backend, Carry, CategoryTally, Cuts, Pairs, Query
 from jaxtree._grow.candidates import Candidates, highest_by_node, split_entropy
-from jaxtree._grow.categories.search import CategorySplits, branch_for_each
+from jaxtree._grow.categories.search import CategorySplits, branch_for_each, split_categories
 from jaxtree._grow.categories.subsets import ItemRuns
 from jaxtree._grow.criteria.constraints import CutRules, SplitConstraints
 from jaxtree._grow.criteria.formulas import TIE, Criterion, Entropy
 from jaxtree._grow.nodes import Nodes, Summary
 from jaxtree._grow.options import Options
 from jaxtree._grow.problem import Problem
+from jaxtree._grow.random_cuts import random_cuts
 from jaxtree._grow.thresholds import midway
 from jaxtree._typing import Host
 
@@ -35,6 +36,10 @@ class Policy:
     @staticmethod
     def cut_rules(options: Options) -> CutRules:
         return CutRules(monotonic=options.monotonic is not None)
+
+    def describe(self, backend: Backend, nodes: Nodes) -> Nodes:
+        """New nodes, with any part of their summaries that is no sum of rows."""
+        return nodes
 
     def splittable(self, nodes: Nodes) -> Bool[Host, "nodes"]:
         """The nodes worth searching, depth aside."""
@@ -74,6 +79,31 @@ class Policy:
             parent_slot=nodes.parent_slot,
             siblings=nodes.siblings,
         )
+
+    def best_cuts(
+        self,
+        backend: Backend,
+        query: Query,
+        columns: Int[Host, "nodes drawn"] | None,
+        parents: Carry | None,
+        every_column: bool,
+    ) -> tuple[Cuts, Carry]:
+        return backend.find_cuts(query, columns, parents, every_column)
+
+    def random_cuts(
+        self, backend: Backend, query: Query, pairs: Pairs, lot: UInt64[Host, "pairs"]
+    ) -> Cuts:
+        return random_cuts(backend, self.problem, query, pairs, lot)
+
+    def split_categories(
+        self,
+        backend: Backend,
+        query: Query,
+        pairs: Pairs,
+        tally: CategoryTally,
+        lot: UInt64[Host, "pairs"] | None,
+    ) -> CategorySplits:
+        return split_categories(self.problem, query, pairs, tally, self.multiway, lot)
 
     def cut_candidates(self, query: Query, cuts: Cuts) -> Candidates:
         unlisted = np.zeros(len(cuts.node), np.int64)

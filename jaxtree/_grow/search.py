@@ -11,12 +11,10 @@ from jaxtree._grow.candidates import (
     least_of_each_node,
     split_entropy,
 )
-from jaxtree._grow.categories.search import split_categories
 from jaxtree._grow.criteria.numerics import information, real
 from jaxtree._grow.draws import drawn_columns, lots
 from jaxtree._grow.nodes import Nodes
 from jaxtree._grow.policy import Policy
-from jaxtree._grow.random_cuts import random_cuts
 from jaxtree._grow.records import join, select
 from jaxtree._ragged import starts
 from jaxtree._typing import Host
@@ -54,22 +52,22 @@ def find_candidates(
     categorical = policy.problem.data.schema.categorical
     cuts: Cuts
     if policy.problem.options.splitter == "random":
-        pairs, carry = _pairs(~categorical, len(nodes.size), columns), None
-        cuts = random_cuts(backend, policy.problem, query, pairs, _lots(nodes, pairs))
+        pairs, carry = pairs_among(~categorical, len(nodes.size), columns), None
+        cuts = policy.random_cuts(backend, query, pairs, _lots(nodes, pairs))
     else:
         every_column = every_column or policy.problem.options.by_ratio
-        cuts, carry = backend.find_cuts(query, columns, parents, every_column)
+        cuts, carry = policy.best_cuts(backend, query, columns, parents, every_column)
     found = policy.cut_candidates(query, cuts)
     if not categorical.any():
         return found, None, carry
-    pairs = _pairs(categorical, len(nodes.size), columns)
+    pairs = pairs_among(categorical, len(nodes.size), columns)
     if not len(pairs.node):
         return found, None, carry
     by_category, listed = _category_candidates(backend, policy, nodes, query, pairs)
     return join([found, by_category]), listed, carry
 
 
-def _pairs(wanted: Host, n_nodes: int, columns: Int[Host, "nodes drawn"] | None) -> Pairs:
+def pairs_among(wanted: Host, n_nodes: int, columns: Int[Host, "nodes drawn"] | None) -> Pairs:
     """Each node's columns that the mask `wanted` marks."""
     if columns is None:
         own = np.flatnonzero(wanted)
@@ -88,7 +86,7 @@ def _category_candidates(
 ) -> tuple[Candidates, Listed]:
     problem, tally = policy.problem, backend.tally_categories(query, pairs)
     lot = _lots(nodes, pairs) if problem.options.splitter == "random" else None
-    score, branch = split_categories(problem, query, pairs, tally, policy.multiway, lot)
+    score, branch = policy.split_categories(backend, query, pairs, tally, lot)
     first = starts(tally.length)
     found = Candidates(
         node=pairs.node,

@@ -93,7 +93,7 @@ def node_costs(tree: Tree, cost: str) -> Float[np.ndarray, "nodes"]:
 
 def check_regression_cost(cost: str, impurity_name: str) -> None:
     """A regression tree records no cost but its own impurity."""
-    if cost != "impurity" and (cost, impurity_name) != ("error", "squared_error"):
+    if cost != "impurity" and (cost != "error" or impurity_name == "poisson"):
         raise ValueError(
             f"ccp_cost={cost!r} does not apply to a regression tree grown by {impurity_name}; "
             "use ccp_cost='impurity'."

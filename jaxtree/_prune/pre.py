@@ -4,6 +4,7 @@ import numpy as np
 from jaxtyping import Bool, Integer
 
 from jaxtree._predict.route import Parts, advance, branches, shares
+from jaxtree._prune.absolute_error import absolute_savings
 from jaxtree._prune.held_out import Sample, Tally
 from jaxtree._ragged import starts
 from jaxtree._tree import BLEND, STOP, Tree
@@ -29,7 +30,11 @@ class ValidationGate:
         """
         parts = row, node, _ = self._take(nodes, first_child)
         branch = branches(step, node, self._sample.matrix[row, step.feature[node]])
-        admitted = self._tally(step, parts, branch).error_savings(ties=-1) > 0
+        if step._impurity_name == "absolute_error":
+            savings = absolute_savings(step, self._sample, advance(step, parts, branch), ties=-1)
+        else:
+            savings = self._tally(step, parts, branch).error_savings(ties=-1)
+        admitted = savings > 0
         admitted[0] = False
 
         branch[~admitted[node]] = STOP

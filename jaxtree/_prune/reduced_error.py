@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import Float
 
+from jaxtree._prune.absolute_error import absolute_savings
 from jaxtree._prune.bottom_up import subtree_savings
 from jaxtree._prune.held_out import Sample, Tally, visits, whole_and_blended
 from jaxtree._prune.scale import shift_for, shift_tree, shifted
@@ -25,8 +26,10 @@ def prune_reduced_error(tree: Tree, validation: Sample, ties: str = "prune") -> 
 def _error_savings(tree: Tree, sample: Sample, ties: int) -> Float[np.ndarray, "nodes"]:
     if tree._classes is None and (shift := shift_for(tree.value, sample.y)):
         tree, sample = shift_tree(tree, shift), replace(sample, y=shifted(sample.y, shift))
-    tally = Tally(tree)
     whole, blended = whole_and_blended(tree, sample)
+    if tree._impurity_name == "absolute_error":
+        return absolute_savings(tree, sample, whole, ties)
+    tally = Tally(tree)
     tally.add(sample, whole)
     tally.pass_up()
     for parts in visits(tree, sample.matrix, blended):

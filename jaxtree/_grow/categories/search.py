@@ -51,7 +51,7 @@ def split_categories(
             missing = code == schema.n_categories[column].repeat(length)
             return multiway(criterion, stats, runs, missing)
         rare = criterion.layout.rows(stats) < min_rows[column].repeat(length)
-        item, stats, runs = _pool(stats, runs, rare)
+        item, stats, runs = pool_rare(stats, runs, rare)
         if lot is None:
             parting = best_subsets(criterion, stats, runs, _is_limited(problem))
         else:
@@ -86,7 +86,7 @@ def _is_limited(problem: Problem) -> bool:
     return has_limit or not problem.criterion.centred
 
 
-def _pool(
+def pool_rare(
     stats: Int[Host, "stats listed"], runs: ItemRuns, rare: Bool[Host, "listed"]
 ) -> tuple[Int[Host, "listed"], Int[Host, "stats items"], ItemRuns]:
     """Have each pair's rare categories join the first of them. Tells each category's item."""
@@ -104,17 +104,21 @@ def _pool(
     return item, pooled, runs._replace(length=np.add.reduceat(leads, first))
 
 
+def drawn_sides(length: Int[Host, "pairs"], lot: UInt64[Host, "pairs"]) -> Bool[Host, "items"]:
+    """The items that go left: each gets a random value, and these are cut as numbers are."""
+    first, owner = starts(length), owners(length)
+    value = uniform(lot[owner], 1 + np.arange(len(owner)) - first[owner])
+    least, greatest = np.minimum.reduceat(value, first), np.maximum.reduceat(value, first)
+    cut = least + uniform(lot, 0 * first) * (greatest - least)
+    return value <= cut[owner]
+
+
 def _random_subsets(
     criterion: Criterion,
     stats: Int[Host, "stats items"],
     runs: ItemRuns,
     lot: UInt64[Host, "pairs"],
 ) -> Parting:
-    """Give each item a random value, and cut between the least and the greatest as for numbers."""
-    first, owner = starts(runs.length), owners(runs.length)
-    value = uniform(lot[owner], 1 + np.arange(len(owner)) - first[owner])
-    least, greatest = np.minimum.reduceat(value, first), np.maximum.reduceat(value, first)
-    cut = least + uniform(lot, 0 * first) * (greatest - least)
-    goes_left = value <= cut[owner]
-    left = np.add.reduceat(stats * goes_left, first, 1, stats.dtype)
+    goes_left = drawn_sides(runs.length, lot)
+    left = np.add.reduceat(stats * goes_left, starts(runs.length), 1, stats.dtype)
     return Parting(limited_score(criterion, left, runs.total - left, runs.limits), goes_left)

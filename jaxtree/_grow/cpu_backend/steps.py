@@ -69,6 +69,11 @@ class CpuBackend:
         )
         self._sorted_columns: dict[tuple[int, int], Float64[Host, "rows"]] = {}
 
+    @property
+    def state(self) -> GrowthState:
+        """For a criterion that brings loops of its own."""
+        return self._state
+
     def node_stats(
         self, start: Int[Host, "nodes"], size: Int[Host, "nodes"], scale: FixedPointScale
     ) -> NodeStats:

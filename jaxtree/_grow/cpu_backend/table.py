@@ -73,7 +73,8 @@ class CpuTable:
         if problem.blends:
             # Steps are copied out, each level on top of the last.
             entries = min(entries, problem.n_rows // 4 + (1 << 16))
-        per_node = layout.width + (1 if is_sparse and not draws else n_columns)
+        skips_zeros = is_sparse and not draws and options.criterion != "absolute_error"
+        per_node = layout.width + (1 if skips_zeros else n_columns)
         return Budget(small, large_nodes, max(STEP_VALUES // per_node, 1), entries)
 
 

@@ -354,6 +354,19 @@ class Poisson(Criterion):
         return (information(mean, span - mean).mean(0) - spread) * step
 
 
+class AbsoluteError(Criterion):
+    """The fall in absolute error. It is no sum of rows: `_grow/absolute_error` scores it."""
+
+    impurity_name = "absolute_error"
+    bounded = False
+
+    def tie_scale(self, total: Stats, span: Reals) -> Reals:
+        return np.zeros_like(span)
+
+    def tie_floor(self, best: Reals, scale: Reals) -> Reals:
+        return best - TIE * abs(best)
+
+
 CRITERIA: dict[str, type[Criterion]] = {
     "gini": Gini,
     "entropy": Entropy,
@@ -361,4 +374,5 @@ CRITERIA: dict[str, type[Criterion]] = {
     "c45": Entropy,
     "squared_error": SquaredError,
     "poisson": Poisson,
+    "absolute_error": AbsoluteError,
 }
