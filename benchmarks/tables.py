@@ -74,7 +74,7 @@ def flights(n_rows):
 
     X, y = load_flights()
     rows = np.random.default_rng(0).permutation(len(y))[:n_rows]
-    return X.iloc[rows], (y[rows] == "late").astype(int)
+    return X.iloc[rows], y[rows].astype(int)
 
 
 def fashion_mnist(n_rows):
