@@ -15,8 +15,6 @@ from numba.core import event
 from numba.extending import intrinsic, lower_builtin, overload_method, type_callable
 from tqdm import tqdm
 
-from jaxtree._kernels.loops import prefetch
-
 COMPILING = "Compiling loops for this CPU. That takes some seconds, once: they are kept on disk."
 # Division by zero gives infinity, as in NumPy, and needs no branch. Loops allocate nothing, so they
 # go without the counting of references, as the docs of `register_jitable` show.
@@ -128,4 +126,5 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
     return numba.types.none(array, numba.types.intp), generate
 
 
-register_function(prefetch, lambda array, index: _prefetch(array, index))  # type: ignore[call-arg]
+def prefetch(array: Any, index: int) -> None:
+    _prefetch(array, index)  # type: ignore[call-arg]

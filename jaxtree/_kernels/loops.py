@@ -41,9 +41,8 @@ class Loop(Generic[P, R]):
         return compiled(*arguments, **keywords)
 
     def _prepare(self, kinds: tuple[Any, ...]) -> Callable[P, R]:
-        from jaxtree._kernels import compiler
-
         with _lock:
+            compiler = _compiler()
             while _new_functions:
                 compiler.register_function(*_new_functions.pop())
             while _new_methods:
@@ -86,9 +85,15 @@ def prefetch(array: np.ndarray, index: int) -> None:
 
 def announced_compiling() -> AbstractContextManager[None]:
     """Inside, the first loop that is not in Numba's cache says why the program pauses."""
+    return _compiler().announced()
+
+
+@cache
+def _compiler() -> Any:
     from jaxtree._kernels import compiler
 
-    return compiler.announced()
+    _new_functions.append((prefetch, compiler.prefetch))
+    return compiler
 
 
 @cache

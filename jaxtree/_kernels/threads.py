@@ -2,11 +2,22 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, wait
-from contextlib import suppress
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 T = TypeVar("T")
+
+
+@contextmanager
+def thread_pool(n_threads: int) -> Iterator[Executor]:
+    """An error or Ctrl-C does not wait for its threads, one of which may be compiling."""
+    pool, is_done = ThreadPoolExecutor(n_threads, "jaxtree"), False
+    try:
+        yield pool
+        is_done = True
+    finally:
+        pool.shutdown(wait=is_done)
 
 
 def share_out(
@@ -26,10 +37,7 @@ def share_out(
             waiting.clear()
 
     others = [threads.submit(work, worker) for worker in workers[1 : len(items)]]
-    try:
-        work(workers[0])
-    finally:
-        wait(others)
+    work(workers[0])
     for other in others:
         other.result()
 

@@ -1,7 +1,6 @@
 """The table that growths on the CPU share, and the sizes of their steps."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 
@@ -21,6 +20,7 @@ from jaxtree._grow.criteria.constraints import CutRules
 from jaxtree._grow.options import Options
 from jaxtree._grow.problem import Problem, Root, pose
 from jaxtree._kernels.loops import announced_compiling
+from jaxtree._kernels.threads import thread_pool
 
 # Up to this many rows, sorting a node costs less than counting and bounding its bins. Sorting is
 # paid once for a whole subtree, so it pays sooner where the tree may grow deep.
@@ -98,7 +98,7 @@ def open_cpu_table(
     compiled = count_cells(n_entries * data.matrix.shape[1] * max(problem.layout.n_sums // 3, 1))
 
     with (
-        ThreadPoolExecutor(n_threads, "jaxtree") as pool,
+        thread_pool(n_threads) as pool,
         announced_compiling() if verbose and compiled else nullcontext(),
     ):
         workers = Workers(pool, n_threads if compiled else 1, compiled)
