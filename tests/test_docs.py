@@ -11,7 +11,7 @@ import jax
 import matplotlib.pyplot as plt
 import pytest
 
-from tests.command_line import run
+from tests.cli.running import run
 
 ROOT = Path(__file__).resolve().parents[1]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -54,7 +54,7 @@ def test_the_commands_of_the_command_line_page_run_in_order(tmp_path, monkeypatc
     Path("loans.csv").write_text("\n".join(["loan_id,income,repaid", *rows]))
     commands = re.findall(r"^\$ jaxtree (.*)", (ROOT / "docs/command-line.md").read_text(), re.M)
     assert {run(capsys, *command.split()).status for command in commands} == {0}
-    assert Path("predictions.csv").read_text().startswith("prediction,probability_no,")
+    assert Path("predictions.csv").read_text().startswith("loan_id,prediction,probability_no,")
 
 
 def test_every_link_between_pages_leads_to_a_file_and_a_heading():

@@ -1,20 +1,33 @@
 """A column of text as numbers, booleans or durations. A cell that is none is refused by name."""
 
 import re
+from argparse import Namespace
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
+import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxtree._cli.files import database
 from jaxtree._cli.names import quote
 
 MISSING = ("NA", "N/A", "?", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
 CLOCK = r"\d+:[0-5]\d(:[0-5]\d(\.\d+)?)?"
 _NUMBER = r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)"
+# Digits with marks between them, and perhaps a unit before or after.
+_AMOUNT = re.compile(
+    r"[(+−-]*([^\d\s#.,+−-]*)\s*-?([.,]?\d[\d.,'\s]*(?:[eE][+-]?\d+)?)([^\d)]*)\)?"
+)
 _TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
+
+
+@cache
+def database() -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    connection.execute("set enable_progress_bar = false; set TimeZone = 'UTC'")
+    return connection
 
 
 @dataclass(frozen=True)
@@ -67,11 +80,17 @@ def missing_markers(given: list[str] | None, default: tuple[str, ...]) -> tuple[
     return tuple(word.strip() for words in given for word in words.split(",") if word.strip())
 
 
-def try_numbers(text: Text, decimal: str, thousands: str | None) -> pa.ChunkedArray:
+def try_numbers(text: Text, options: Namespace) -> pa.ChunkedArray:
     """Null where a cell is no number. Stricter than DuckDB's cast, which takes 2013_01 for one."""
+    decimal, thousands = options.decimal, options.thousands
     if decimal == thousands:
         raise ValueError(f"--decimal and --thousands are both {decimal!r}; they must differ.")
     cells = pc.replace_substring(text.cells, "−", "-")
+    if options.unit:
+        unit = rf"\p{{Zs}}*(?:{'|'.join(map(re.escape, options.unit))})\p{{Zs}}*"
+        # Accounts write a negative amount in parentheses.
+        cells = pc.replace_substring_regex(cells, r"^\((.*)\)$", r"-\1")
+        cells = pc.replace_substring_regex(cells, rf"^([+-]?){unit}|{unit}$", r"\1")
     if thousands:
         mark = r"\p{Zs}" if thousands == " " else re.escape(thousands)
         grouped = rf"^[+-]?\d{{1,3}}({mark}\d{{3}})+({re.escape(decimal)}\d*)?$"
@@ -88,13 +107,15 @@ def require_numbers(text: Text, values: pa.ChunkedArray, otherwise: str = "") ->
     if values.null_count == text.cells.null_count:
         return values
     cell = text.cells.filter(text.unread(values))[0].as_py()
-    if re.fullmatch(r"[+−-]?[\d.,'\s]*\d(?:[eE][+-]?\d+)?", cell):
-        fix = (
-            "Say how the file writes numbers: --decimal ',' for 1,5 (often with --delimiter ';'), "
-            "--thousands ',' for 1,500."
-        )
+    if amount := _AMOUNT.fullmatch(cell):
+        before, digits, after = (part.strip() for part in amount.groups())
+        flags = [f"--unit {quote(unit)} to read past that sign" for unit in (before, after) if unit]
+        if not flags or not re.fullmatch(r"\d+(\.\d+)?", digits):
+            flags.append("--decimal ',' for 1,5 (often with --delimiter ';')")
+            flags.append("--thousands ',' for 1,500")
+        fix = f"Say how the file writes numbers: {', '.join(flags)}."
     elif re.search(r"\d", cell) and not cell.startswith("#"):
-        fix = "Write it in plain digits, without words, units or signs such as $ and %."
+        fix = "Write it in plain digits, or name its unit with --unit."
     else:
         fix = f"Correct it or, if it means missing, list it in --missing {quote(cell)}."
     return text.require(values, "numbers", f"{fix} {otherwise}".strip())

@@ -7,22 +7,27 @@ from contextlib import suppress
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from jaxtyping import Float
 
 from jaxtree._cli import cells, dates
 from jaxtree._cli.cells import Text
-from jaxtree._cli.files import read_file
-from jaxtree._cli.names import find, match, quote
+from jaxtree._cli.files import Table
+from jaxtree._cli.names import Wanted, find, match, quote
 from jaxtree._data.matrix import stack_columns
 from jaxtree._data.table import encode_table
 from jaxtree._schema import UNSEEN, Column, Schema
 from jaxtree._storage.state import Spelling
-from jaxtree._typing import Host
 
 
-def read_matrix(options: Namespace, schema: Schema, spelling: Spelling | None) -> Host:
-    wanted = [column.name for column in schema.columns]
+def wanted_by(schema: Schema) -> Wanted:
     role = "used in fitting" if schema.named else "a model fitted without names expects x0, x1, ..."
-    table = read_file(options, wanted, role)
+    return Wanted([column.name for column in schema.columns], role)
+
+
+def to_matrix(
+    table: Table, options: Namespace, schema: Schema, spelling: Spelling | None
+) -> Float[np.ndarray, "rows columns"]:
+    wanted, role = wanted_by(schema)
     default = () if table.typed else cells.MISSING
     markers = cells.missing_markers(options.missing, spelling.missing if spelling else default)
     stored = spelling.date_formats if spelling else {}
@@ -30,25 +35,26 @@ def read_matrix(options: Namespace, schema: Schema, spelling: Spelling | None) -
     encoded = []
     for column, name in zip(schema.columns, find(wanted, list(table.columns), role), strict=True):
         values = table.columns[name]
-        if column.kind == "category" or not table.typed:
+        is_coded = column.kind in ("category", "ordered")
+        if is_coded or name not in table.typed:
             # A word that the model knows as a category is one, whatever else it may mean.
-            text = Text(name, values.cast(pa.string())).without(
-                set(markers) - set(column.categories)
-            )
-            if column.kind == "category":
+            missing = set(markers).difference(column.categories, column.levels)
+            text = Text(name, values.cast(pa.string())).without(missing)
+            if is_coded:
                 encoded.append(_codes(text, column))
                 continue
-            values = _ordered(text, column, options, stored.get(column.name))
+            values = _quantities(text, column, options, stored.get(column.name))
         one = encode_table(pa.table({column.name: values}), Schema((column,), named=True))
         encoded.append(one[:, 0])
     return stack_columns(encoded)
 
 
-def _codes(text: Text, column: Column) -> Host:
+def _codes(text: Text, column: Column) -> Float[np.ndarray, "rows"]:
     distinct = text.distinct().cells
     spellings = distinct.to_pylist()
-    found = match(spellings, [str(category) for category in column.categories])
-    code = {category: number for number, category in enumerate(column.categories)}
+    known = column.categories or column.levels
+    found = match(spellings, [str(category) for category in known])
+    code = {category: number for number, category in enumerate(known)}
     for spelling in set(spellings) - found.keys():
         # The category 1 is also written 1.0 or 01.
         with suppress(ValueError, KeyError):
@@ -62,13 +68,15 @@ def _codes(text: Text, column: Column) -> Host:
             f"{len(codes):,} rows, first {text.first(unseen)}.",
             stacklevel=1,
         )
-    return np.asarray(codes)
+    # A level that has no place in the order is missing.
+    return np.asarray(pc.if_else(unseen, None, codes) if column.levels else codes)
 
 
-def _ordered(text: Text, column: Column, options: Namespace, stored: str | None) -> pa.ChunkedArray:
+def _quantities(
+    text: Text, column: Column, options: Namespace, stored: str | None
+) -> pa.ChunkedArray:
     if column.kind == "number":
-        numbers = cells.try_numbers(text, options.decimal, options.thousands)
-        return cells.require_numbers(text, numbers)
+        return cells.require_numbers(text, cells.try_numbers(text, options))
     if column.kind == "boolean":
         return cells.booleans(text)
     if column.kind == "duration":

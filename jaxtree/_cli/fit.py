@@ -7,30 +7,20 @@ from argparse import Namespace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
-from jaxtree._cli.names import quote
+from jaxtree._cli.flags import FLAGS, PARAMETERS
+from jaxtree._cli.names import listing, quote
 from jaxtree._cli.output import check_destination
+from jaxtree._cli.score import FEWEST_TO_VALIDATE, held_out_report
 from jaxtree._cli.training import Training, read_training
 from jaxtree._estimators.c45 import C45Classifier
 from jaxtree._estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from jaxtree._estimators.cautions import RareCategoriesWarning
 from jaxtree._estimators.id3 import ID3Classifier
+from jaxtree._export.formatting import count
 from jaxtree._tree import Tree
 
 _CLASSIFIERS = {"cart": DecisionTreeClassifier, "id3": ID3Classifier, "c45": C45Classifier}
-# Options that go to the estimator under their own names.
-_PARAMETERS = (
-    "ccp_alpha",
-    "class_weight",
-    "criterion",
-    "device",
-    "max_depth",
-    "min_samples_category",
-    "min_samples_leaf",
-    "n_jobs",
-)
-# Below this, folds and held-out rows are too few to tell anything: two rows for each of five.
-_FEWEST_TO_VALIDATE = 10
 # The printed top of the tree fits a terminal's screen.
 _TOP_NODES = 32
 
@@ -41,9 +31,9 @@ def run(options: Namespace) -> None:
     data = read_training(options)
     model = _estimator(options, data)
     start = time.perf_counter()
-    model.fit(data.X, data.y)
+    _fit(model, data, may_pool=options.min_samples_category is None)
     seconds = time.perf_counter() - start
-    score = _held_out_score(model, data, options.holdout, options.seed)
+    score = held_out_report(model, data, options.holdout, options.seed)
     if options.output:
         model._spelling = data.spelling
         model.set_params(verbose=False).save(options.output)
@@ -51,9 +41,10 @@ def run(options: Namespace) -> None:
     tree = model.tree_
     task = "Regression" if data.is_regression else f"Classification ({tree.n_classes[0]} classes)"
     print(model.to_text(max_depth=_top_depth(tree)).rstrip("\n"), end="\n\n")
-    print(f"{task} of {quote(options.target)}: {len(data.y):,} rows, {tree.n_features:,} columns")
+    size = f"{count(len(data.y), 'row', 'rows')}, {count(tree.n_features, 'column', 'columns')}"
+    print(f"{task} of {quote(options.target)}: {size}")
     print(
-        f"Tree: {tree.n_leaves:,} {'leaf' if tree.n_leaves == 1 else 'leaves'}, "
+        f"Tree: {count(tree.n_leaves, 'leaf', 'leaves')}, "
         f"depth {tree.max_depth}, pruning {model.pruning or 'none'}, fitted in {seconds:.1f} s"
     )
     print(score)
@@ -69,44 +60,33 @@ def _estimator(options: Namespace, data: Training) -> Any:
         )
     kind: Any = DecisionTreeRegressor if data.is_regression else _CLASSIFIERS[options.algorithm]
     model = kind(random_state=options.seed, verbose=sys.stderr.isatty())
-    given = {name: value for name in _PARAMETERS if (value := getattr(options, name)) is not None}
+    given = {name: value for name in PARAMETERS if (value := getattr(options, name)) is not None}
+    setting = "regression" if data.is_regression else f"--algorithm {options.algorithm}"
     for name in given.keys() - model.get_params():
-        raise ValueError(f"--{name.replace('_', '-')} does not apply to {kind.__name__}.")
+        raise ValueError(f"{FLAGS[name]} does not apply to {setting}.")
     if options.pruning:
         given["pruning"] = None if options.pruning == "none" else options.pruning
     elif model.pruning is None and options.ccp_alpha is None:
-        if len(data.y) >= _FEWEST_TO_VALIDATE:
+        if len(data.y) >= FEWEST_TO_VALIDATE:
             given["pruning"] = "cv_1se"
         else:
             warnings.warn("The tree is not pruned: too few rows to validate on.", stacklevel=1)
     return model.set_params(**given)
 
 
-def _held_out_score(model: Any, data: Training, share: float, seed: int) -> str:
-    """The score of a second tree, which has not seen the rows that it is scored on."""
-    rows = len(data.y)
-    if not share or rows < _FEWEST_TO_VALIDATE:
-        return "Held-out score: not measured" + (", with so few rows" if share else "")
-    held = np.random.default_rng(seed).permutation(rows) < np.clip(round(share * rows), 1, rows - 1)
-    seen, truth = data.y[~held], data.y[held]
-    with warnings.catch_warnings():
-        # The fit on all rows has given them already.
-        warnings.simplefilter("ignore")
-        second = clone(model).fit(data.X.filter(~held), seen)
-    predicted = second.predict(data.X.filter(held))
-    if data.is_regression:
-        error, baseline = (
-            np.sqrt(np.mean((truth - guess) ** 2)) for guess in (predicted, seen.mean())
+def _fit(model: Any, data: Training, may_pool: bool) -> None:
+    if may_pool:
+        warnings.simplefilter("error", RareCategoriesWarning)
+    try:
+        model.fit(data.X, data.y, data.weights)
+    except RareCategoriesWarning as rare:
+        model.set_params(min_samples_category="auto").fit(data.X, data.y, data.weights)
+        warnings.warn(
+            f"The tree would memorise rare categories of {listing(rare.columns)}, so it is "
+            "fitted with --min-samples-category auto, under which they move together. To keep "
+            "them apart, pass --min-samples-category 1.",
+            stacklevel=1,
         )
-        return (
-            f"Held-out RMSE: {error:.4g} on {len(truth):,} rows "
-            f"(the mean gives {baseline:.4g}), R2 {second.score(data.X.filter(held), truth):.3f}"
-        )
-    majority = second.classes_[second.tree_._counts[0, 0].argmax()]
-    return (
-        f"Held-out accuracy: {np.mean(predicted == truth):.3f} on {len(truth):,} rows "
-        f"(the most frequent class gives {np.mean(truth == majority):.3f})"
-    )
 
 
 def _top_depth(tree: Tree) -> int:

@@ -8,10 +8,11 @@ from collections import defaultdict
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from jaxtyping import Real
 
 from jaxtree._cli import dates
 from jaxtree._cli.cells import CLOCK, Text, durations, require_numbers, try_numbers
-from jaxtree._cli.names import fold, quote
+from jaxtree._cli.names import fold_label, quote
 
 # "Nearly all": above the three quarters of a scale such as 2, 3, 4, "5 or more".
 _NEARLY_ALL = 0.8
@@ -35,7 +36,7 @@ def convert(text: Text, options: Namespace) -> tuple[pa.ChunkedArray, str | None
             stacklevel=1,
         )
         return text.cells, None
-    numbers = try_numbers(text, options.decimal, options.thousands)
+    numbers = try_numbers(text, options)
     if numbers.null_count == text.cells.null_count:
         return numbers, None
     if _nearly_all(text, dates.DATE):
@@ -53,14 +54,14 @@ def looks_numeric(text: Text) -> bool:
 
 
 def categories(text: Text, keep_case: bool) -> pa.ChunkedArray:
-    """Spellings that `fold` makes equal become the most frequent of them."""
+    """Spellings that `fold_label` makes equal become the most frequent of them."""
     if keep_case:
         return text.cells
     counts = pc.value_counts(text.cells.drop_null())
     spellings = counts.field("values").to_pylist()
     groups = defaultdict(list)
     for _, spelling in sorted(zip(-counts.field("counts").to_numpy(), spellings, strict=True)):
-        groups[fold(spelling)].append(spelling)
+        groups[fold_label(spelling)].append(spelling)
     if len(groups) == len(spellings):
         return text.cells
     usual, other, *_ = next(group for group in groups.values() if len(group) > 1)
@@ -69,7 +70,7 @@ def categories(text: Text, keep_case: bool) -> pa.ChunkedArray:
         "any other such pair. To keep them apart, pass --keep-case.",
         stacklevel=1,
     )
-    merged = pa.array([groups[fold(spelling)][0] for spelling in spellings])
+    merged = pa.array([groups[fold_label(spelling)][0] for spelling in spellings])
     return merged.take(pc.index_in(text.cells, counts.field("values")))
 
 
@@ -91,7 +92,7 @@ def is_number(column: pa.ChunkedArray) -> bool:
     return bool(pa.types.is_integer(column.type) or pa.types.is_floating(column.type))
 
 
-def is_whole(values: np.ndarray) -> bool:
+def is_whole(values: Real[np.ndarray, "rows"]) -> bool:
     """Within the range where float64 holds every integer."""
     return bool(((values == np.round(values)) & (np.abs(values) <= 2**53)).all())
 

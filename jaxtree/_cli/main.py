@@ -11,8 +11,10 @@ from typing import Any
 import jax
 
 from jaxtree._cli.arguments import parser
+from jaxtree._cli.flags import with_flags
+from jaxtree._export.formatting import escape
 
-_EXTRAS = {"duckdb": "cli", "pyarrow": "cli", "matplotlib": "plot"}
+_EXTRAS = dict.fromkeys(["arff", "duckdb", "openpyxl", "pyarrow"], "cli") | {"matplotlib": "plot"}
 # What a shell reports for a program that SIGINT or SIGPIPE ended.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
@@ -63,4 +65,5 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 
 def _report(level: str, message: str) -> None:
-    print(f"jaxtree: {level}: {' '.join(message.splitlines())}", file=sys.stderr)
+    line = escape(with_flags(" ".join(message.splitlines())))
+    print(f"jaxtree: {level}: {line}", file=sys.stderr)

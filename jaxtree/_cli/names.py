@@ -1,16 +1,31 @@
 """Matching names as people type them."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from typing import NamedTuple
 
 # Names listed in a message; more would not fit on a line.
 _LISTED = 12
+_CONTROL = re.compile(r"[\x00-\x08\n-\x1f\x85\u2028\u2029]")
+
+
+class Wanted(NamedTuple):
+    """The columns that the header must name, and what a message calls them."""
+
+    names: Sequence[str]
+    role: str
 
 
 def fold(text: str) -> str:
     """The text without differences of letter case, spacing, Unicode form or a closing full stop."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
+
+
+def fold_label(text: str) -> tuple[str, ...]:
+    """The same for a category, in which one line break or control code is not another."""
+    return (*map(fold, _CONTROL.split(text)), *_CONTROL.findall(text))
 
 
 def match(wanted: Iterable[str], names: Sequence[str]) -> dict[str, int]:

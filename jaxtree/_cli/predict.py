@@ -1,20 +1,19 @@
 """`jaxtree predict`: one row of CSV for each row of a table."""
 
-import io
-import sys
 from argparse import Namespace
 from typing import Any
 
 import numpy as np
+from jaxtyping import Float, Shaped
 
-from jaxtree._cli.encoding import read_matrix
-from jaxtree._cli.output import check_destination, write_csv
+from jaxtree._cli.encoding import to_matrix, wanted_by
+from jaxtree._cli.files import read_file
+from jaxtree._cli.names import listing
+from jaxtree._cli.output import check_destination, text_output, write_csv
 from jaxtree._estimators.loading import load
 from jaxtree._kernels.devices import resolve_devices
 from jaxtree._predict import batch
-from jaxtree._storage.atomic import replacing
 from jaxtree._tree import Tree
-from jaxtree._typing import Host
 
 
 def run(options: Namespace) -> None:
@@ -26,20 +25,21 @@ def run(options: Namespace) -> None:
         raise ValueError("This model has several outputs; predict with it from Python.")
     if options.probabilities and tree._classes is None:
         raise ValueError("--probabilities needs a classifier, and this model is a regressor.")
-    matrix = read_matrix(options, tree._schema, getattr(model, "_spelling", None))
+    table = read_file(options, wanted_by(tree._schema))
+    kept = [(name, table.columns[name]) for name in table.chosen(options.keep, "named in --keep")]
+    matrix = to_matrix(table, options, tree._schema, getattr(model, "_spelling", None))
     # Prediction alone would carry on without an absent device.
     resolve_devices(options.device, matrix)
     columns = _columns(tree, matrix, options)
-    if options.output:
-        with replacing(options.output) as file:
-            text = io.TextIOWrapper(file, "utf-8", newline="")
-            write_csv(text, columns)
-            text.detach()
-    else:
-        write_csv(sys.stdout, columns)
+    if twice := [name for name, _ in kept if name in dict(columns)]:
+        raise ValueError(f"The output has its own column {listing(twice)}; rename the table's.")
+    with text_output(options.output) as file:
+        write_csv(file, columns, kept, escaped=file.isatty())
 
 
-def _columns(tree: Tree, matrix: Host, options: Namespace) -> list[tuple[str, Host]]:
+def _columns(
+    tree: Tree, matrix: Float[np.ndarray, "rows columns"], options: Namespace
+) -> list[tuple[str, Shaped[np.ndarray, "rows"]]]:
     where: dict[str, Any] = {"device": options.device, "n_jobs": options.n_jobs}
     if tree._classes is None:
         columns = [("prediction", batch.values(tree, matrix, **where)[:, 0, 0])]

@@ -1,35 +1,71 @@
 """`jaxtree show`: print or draw a saved tree."""
 
-import sys
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
-from jaxtree._cli.output import check_destination, write_csv
+from jaxtree._cli.names import listing, match, quote
+from jaxtree._cli.output import check_destination, text_output, write_csv
 from jaxtree._estimators.loading import load
 from jaxtree._storage.atomic import replacing
 
+_FORMAT_BY_SUFFIX = {".csv": "csv", ".dot": "dot", ".onnx": "onnx", ".sql": "sql"}
+
 
 def run(options: Namespace) -> None:
+    for path in filter(None, (options.output, options.plot)):
+        check_destination(path, options.model)
     model = load(options.model)
-    form = options.format or (None if options.plot else "text")
+    form = options.format or _implied_format(options)
     depth = {} if options.max_depth is None else {"max_depth": options.max_depth}
-    if depth and form in ("rules", "csv", "sql") and not options.plot:
+    if depth and form not in ("text", "dot") and not options.plot:
         raise ValueError(f"--max-depth cuts text, dot and --plot, but not --format {form}.")
+    if options.probability is not None and form != "sql":
+        raise ValueError(f"--probability goes with --format sql, not {form}.")
+    if form == "onnx":
+        if not options.output:
+            raise ValueError("ONNX is not text; name a file, as in --output tree.onnx.")
+        with replacing(options.output) as binary:
+            binary.write(model.to_onnx().SerializeToString())
+    elif form:
+        with text_output(options.output) as file:
+            _write(file, model, form, options, depth)
+    if options.plot:
+        _draw(model, options.plot, depth)
+
+
+def _implied_format(options: Namespace) -> str | None:
+    if options.probability is not None:
+        return "sql"
+    if options.output:
+        return _FORMAT_BY_SUFFIX.get(Path(options.output).suffix.lower(), "text")
+    return None if options.plot else "text"
+
+
+def _write(file: TextIO, model: Any, form: str, options: Namespace, depth: dict[str, int]) -> None:
     match form:
         case "text":
-            print(model.to_text(**depth).rstrip("\n"))
+            print(model.to_text(**depth).rstrip("\n"), file=file)
         case "dot":
-            print(model.to_dot(**depth).rstrip("\n"))
+            print(model.to_dot(**depth).rstrip("\n"), file=file)
+        case "sql" if options.probability is None:
+            print(model.to_sql(options.dialect), file=file)
         case "sql":
-            print(model.to_sql(options.dialect))
+            label = _class_called(options.probability, model)
+            print(model.to_sql(options.dialect, "probability", label), file=file)
         case "rules":
-            print(model.rules())
+            print(model.rules(), file=file)
         case "csv":
-            write_csv(sys.stdout, list(model.rules().to_dict().items()))
-    if options.plot:
-        check_destination(options.plot, options.model)
-        _draw(model, options.plot, depth)
+            write_csv(file, list(model.rules().to_dict().items()), escaped=True)
+
+
+def _class_called(name: str, model: Any) -> Any:
+    if model.tree_._classes is None:
+        raise ValueError("--probability needs a classifier, and this model is a regressor.")
+    labels = model.tree_._classes[0].tolist()
+    if not (found := match([name], [str(label) for label in labels])):
+        raise ValueError(f"The model has no class {quote(name)}. It has {listing(labels)}.")
+    return labels[found[name]]
 
 
 def _draw(model: Any, path: str, depth: dict[str, int]) -> None:

@@ -2,47 +2,57 @@
 
 import warnings
 from argparse import Namespace
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from jaxtyping import Bool, Float, Shaped
 
 from jaxtree._cli import kinds
 from jaxtree._cli.cells import MISSING, Text, missing_markers, require_numbers, try_numbers
 from jaxtree._cli.files import Table, read_file
-from jaxtree._cli.names import find, match, quote
+from jaxtree._cli.names import Wanted, find, quote
 from jaxtree._storage.state import Spelling
-from jaxtree._typing import Host
 
 
 @dataclass(frozen=True)
 class Training:
     X: pa.Table
-    y: Host
+    y: Shaped[np.ndarray, "rows"]
+    weights: Float[np.ndarray, "rows"] | None
     is_regression: bool
     spelling: Spelling
 
+    def only(self, rows: Bool[np.ndarray, "rows"]) -> "Training":
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, X=self.X.filter(rows), y=self.y[rows], weights=weights)
+
 
 def read_training(options: Namespace) -> Training:
-    table = read_file(options, [options.target], "the target")
+    table = read_file(options, Wanted([options.target], "the target"))
     names = list(table.columns)
     [target] = find([options.target], names, "the target")
+    [weight] = find([options.weight], names, "named in --weight") if options.weight else [None]
+    if weight == target:
+        raise ValueError(f"{quote(target)} cannot be both --target and --weight.")
     dropped, categorical, numeric = (
-        _chosen(getattr(options, option), names, f"named in --{option}")
+        table.chosen(getattr(options, option), f"named in --{option}")
         for option in ("drop", "categorical", "numeric")
     )
     markers = missing_markers(options.missing, () if table.typed else MISSING)
-    y, is_regression = _target(_cells(table, target, markers), options, target in categorical)
+    task = options.task or ("classification" if target in categorical else table.tasks.get(target))
+    keep_case = options.keep_case or target in table.tasks
+    y, is_regression = _target(_cells(table, target, markers), options, task, keep_case)
 
     columns, formats = {}, dict[str, Any]()
-    for name in (name for name in names if name != target and name not in dropped):
+    for name in (name for name in names if name not in (target, weight, *dropped)):
         text = _cells(table, name, markers, as_text=name in categorical or name in numeric)
         if name in numeric:
-            numbers = try_numbers(text, options.decimal, options.thousands)
-            columns[name] = require_numbers(text, numbers)
-        elif table.typed:
+            columns[name] = require_numbers(text, try_numbers(text, options))
+        elif name in table.typed:
             columns[name] = text.cells
         elif name in categorical:
             columns[name] = kinds.categories(text, options.keep_case)
@@ -59,15 +69,20 @@ def read_training(options: Namespace) -> Training:
         raise ValueError(f"There is no column to learn from beside the target {quote(target)}.")
 
     kept = _rows_with_target(table, y, target)
-    X = pa.table(columns).filter(kept)
-    return Training(X, y.filter(kept).to_numpy(), is_regression, Spelling(markers, formats))
+    X, y = pa.table(columns).filter(kept), y.filter(kept).to_numpy()
+    weights = _weights(_cells(table, weight, markers, True), kept, options) if weight else None
+    return Training(X, y, weights, is_regression, Spelling(markers, formats))
 
 
-def _chosen(given: list[str], names: list[str], role: str) -> set[str]:
-    """An item is one name or, if the table has no such column, several with commas between."""
-    whole = match(given, names)
-    parts = [part for item in given for part in ([item] if item in whole else item.split(","))]
-    return set(find(parts, names, role))
+def _weights(text: Text, kept: pa.ChunkedArray, options: Namespace) -> Float[np.ndarray, "rows"]:
+    numbers = require_numbers(text, try_numbers(text, options))
+    usable = pc.and_(pc.is_finite(numbers), pc.greater_equal(numbers, 0)).fill_null(False)
+    if (row := pc.index(pc.and_not(kept, usable), True).as_py()) >= 0:
+        raise ValueError(
+            f"The weight {quote(text.name)} is missing, negative or infinite in data row "
+            f"{row + 1}. Correct it; 0 leaves a row out."
+        )
+    return numbers.filter(kept).to_numpy()
 
 
 def _cells(table: Table, name: str, markers: tuple[str, ...], as_text: bool = False) -> Text:
@@ -82,9 +97,10 @@ def _cells(table: Table, name: str, markers: tuple[str, ...], as_text: bool = Fa
     return Text(name, cells)
 
 
-def _target(text: Text, options: Namespace, categorical: bool) -> tuple[pa.ChunkedArray, bool]:
+def _target(
+    text: Text, options: Namespace, task: str | None, keep_case: bool
+) -> tuple[pa.ChunkedArray, bool]:
     """The labels or amounts, and whether they are amounts."""
-    task = options.task or ("classification" if categorical else None)
     if kinds.is_number(text.cells):
         numbers = text.cells
     elif not pa.types.is_string(text.cells.type):
@@ -92,12 +108,12 @@ def _target(text: Text, options: Namespace, categorical: bool) -> tuple[pa.Chunk
             raise ValueError(f"Regression needs numbers, and {quote(text.name)} holds none.")
         return text.cells, False
     else:
-        numbers = try_numbers(text, options.decimal, options.thousands)
+        numbers = try_numbers(text, options)
         if task == "regression" or (task is None and kinds.looks_numeric(text)):
             require_numbers(text, numbers, "For classes, pass --task classification.")
         has_codes = task != "regression" and text.share(r"0\d+") > 0
         if numbers.null_count > text.cells.null_count or has_codes:
-            return kinds.categories(text, options.keep_case), False
+            return kinds.categories(text, keep_case), False
 
     if task == "regression" or (task is None and not kinds.are_classes(numbers)):
         return numbers, True

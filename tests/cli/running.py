@@ -11,6 +11,8 @@ from jaxtree._cli.main import main
 from jaxtree._cli.training import read_training
 
 HEADER = ["age", "income", "colour", "label"]
+# The options for a tree that is neither pruned nor scored.
+WHOLE = ("--pruning", "none", "--holdout", "0")
 
 
 class Result(NamedTuple):
@@ -20,7 +22,7 @@ class Result(NamedTuple):
 
     @property
     def rows(self):
-        return list(csv.reader(io.StringIO(self.out)))
+        return list(csv.reader(io.StringIO(self.out, newline="")))
 
     @property
     def error(self):
@@ -49,6 +51,10 @@ def people(count=60):
 
 def as_text(rows, header=HEADER, delimiter=",", end="\n"):
     return "".join(delimiter.join(row) + end for row in [header, *rows])
+
+
+def two_columns(*pairs):
+    return as_text(pairs, ["x", "label"], "\t")
 
 
 def write(path, content):

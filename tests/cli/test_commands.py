@@ -5,48 +5,17 @@ import re
 import subprocess
 import sys
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
 
 from jaxtree import DecisionTreeClassifier, DecisionTreeRegressor, load
-from tests import command_line, saved_models
-from tests.command_line import as_text, people, write
+from tests import saved_models
+from tests.cli.running import WHOLE, as_text, people, two_columns, write
 
 ROWS = people()
-LABELS = [[row[3]] for row in ROWS]
 SAVED = saved_models.FOLDER / "version_1"
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    """In a folder that holds people.csv."""
-    monkeypatch.chdir(tmp_path)
-    write(tmp_path / "people.csv", as_text(ROWS))
-    return lambda *arguments: command_line.run(capsys, *arguments)
-
-
-@pytest.fixture
-def fit(run, tmp_path):
-    """Fits the model `m` to a text, or to people.csv."""
-
-    def fit(*options, text=None):
-        data = write(tmp_path / "train.csv", text) if text else "people.csv"
-        return run("fit", data, "--target", "label", "-o", "m", *options)
-
-    return fit
-
-
-@pytest.fixture
-def predict(run, tmp_path):
-    return lambda text, *options: run("predict", "m", write(tmp_path / "new.csv", text), *options)
-
-
-def two_columns(*pairs):
-    return as_text(pairs, ["x", "label"], "\t")
-
-
-WHOLE = ("--pruning", "none", "--holdout", "0")
 
 
 @pytest.mark.parametrize(
@@ -124,7 +93,7 @@ def test_progress_shows_on_a_terminal_only(fit, monkeypatch):
     [
         ("fit absent.csv --target label", "absent.csv: No such file"),
         ("fit people.csv --target lable", "Did you mean 'label'?"),
-        ("fit people.csv --target label --max-depth -1", "max_depth"),
+        ("fit people.csv --target label --max-depth -1", "error: --max-depth must be"),
         ("fit people.csv --target label --algorithm id3 --criterion gini", "--criterion does not"),
         ("fit people.csv --target label --task regression", "'label' should hold numbers"),
         ("fit people.csv --target label -o people.csv", "would be overwritten"),
@@ -147,10 +116,9 @@ def test_wrong_arguments_get_two_lines(run, capsys):
 
 
 def test_a_missing_extra_is_named(run, monkeypatch):
-    for name in [name for name in sys.modules if re.match(r"jaxtree._cli.(fi|training)", name)]:
-        monkeypatch.delitem(sys.modules, name)
-    monkeypatch.setitem(sys.modules, "duckdb", None)
-    assert 'pip install ".[cli]"' in run("fit", "people.csv", "--target", "label").error
+    monkeypatch.setitem(sys.modules, "openpyxl", None)
+    result = run("fit", "people.csv", "--target", "label", "--sheet", "1")
+    assert 'needs openpyxl. Install it with pip install ".[cli]"' in result.error
 
 
 def test_a_failed_run_leaves_the_output_as_it_was(fit, predict, run, tmp_path):
@@ -249,17 +217,28 @@ def test_show_draws_in_the_format_of_the_files_name(run, tmp_path):
     assert "<svg" in (tmp_path / "tree.svg").read_text()
 
 
+def test_compilations_are_kept_in_the_users_cache_folder(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    before = jax.config.jax_compilation_cache_dir
+    run("show", "absent")
+    assert jax.config.jax_compilation_cache_dir == before
+    try:
+        jax.config.update("jax_compilation_cache_dir", None)
+        run("show", "absent")
+        assert jax.config.jax_compilation_cache_dir == str(tmp_path / "jaxtree")
+    finally:
+        jax.config.update("jax_compilation_cache_dir", before)
+
+
 @pytest.mark.slow
-def test_the_program_reads_a_pipe_and_keeps_its_compilations(tmp_path):
-    environment = {k: v for k, v in os.environ.items() if k != "JAX_COMPILATION_CACHE_DIR"}
+def test_the_program_reads_a_pipe_whatever_the_temporary_folder_is_called(tmp_path):
+    (tmp_path / "x=1").mkdir()
     program = subprocess.run(
         [sys.executable, "-m", "jaxtree", "fit", "/dev/stdin", "--target", "label", *WHOLE],
-        # Enough rows for kernels to be compiled.
-        input=as_text(ROWS * 40),
-        env=environment | {"XDG_CACHE_HOME": str(tmp_path)},
+        input=as_text(ROWS),
+        env=os.environ | {"TMPDIR": str(tmp_path / "x=1"), "XDG_CACHE_HOME": str(tmp_path)},
         capture_output=True,
         text=True,
     )
     assert (program.returncode, program.stderr) == (0, "")
-    assert "2,400 rows, 3 columns" in program.stdout
-    assert list((tmp_path / "jaxtree").iterdir())
+    assert "60 rows, 3 columns" in program.stdout

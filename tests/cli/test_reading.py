@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 import pandas as pd
 import pytest
 
-from tests.command_line import HEADER, as_text, people, training, write
+from tests.cli.running import HEADER, as_text, people, training
 
 ROWS = people()
 CLEAN = as_text(ROWS)
@@ -32,11 +32,6 @@ def contents(path, *options):
     return {name.lower(): cells for name, cells in data.X.to_pydict().items()} | {
         "label": data.y.tolist()
     }
-
-
-@pytest.fixture
-def file(tmp_path):
-    return lambda content, name="data.csv": write(tmp_path / name, content)
 
 
 @pytest.fixture
@@ -72,6 +67,8 @@ SAME = {
     "?": marked("?"),
     "spaces after commas": marked("?").replace(",", ", "),
     "all quoted": as_text([[f'"{cell}"' for cell in row] for row in ROWS]),
+    "quoted, with spaces": as_text([[f' "{cell}" ' for cell in row] for row in ROWS]),
+    "title with a quotation mark": '"Survey" of 2024\n' + CLEAN,
     "capital header": as_text(ROWS, [name.upper() for name in HEADER]),
 }
 
@@ -113,19 +110,23 @@ REFUSED = {
     "extra field first": (inserted("1,2,red,no,3\n", 1), "Line 2 has more fields"),
     "open quote": (inserted('1,2,"red,no\n'), "Line 21 has a quotation mark"),
     "open quote first": (inserted('1,2,"red,no\n', 1), "Line 2 has a quotation mark"),
+    "open quote last": (inserted('1,2,red,"no\n'), "Line 21 has a quotation mark"),
+    "below a cell of two lines": (inserted('1,2,"a\nb",no\n1,2\n'), "Line 23 has fewer"),
+    "spreadsheet error": (inserted("#DIV/0!,1,red,no\n"), "--missing '#DIV/0!'"),
+    "no header": ("".join(LINES[1:]), "no column 'label'.*pass --no-header"),
     "repeated header": (inserted(LINES[0]), "Data row 20 repeats the header"),
     "repeated name": (CLEAN.replace("income", "age"), "Several columns are called 'age'"),
     "empty": ("", "empty"),
     "header only": (LINES[0], "no rows"),
     "target only": ("label\na\nb\n", "no column to learn from"),
     "no target values": ("x,label\n1,\n2,?\n", "missing in every row"),
-    "workbook": (b"PK\x03\x04rest", "save the table as CSV"),
+    "workbook": (b"\xd0\xcf\x11\xe0rest", "save the table as CSV"),
     "misspelt target": (CLEAN.replace("label", "lable"), "no column 'label'.*Did you mean 'lable'"),
     "misspelt under a title": ("Report,,,\n" + CLEAN.replace("label", "lable"), "mean 'lable'"),
     "no such target": (CLEAN.replace("label", "y"), "It has 'age', 'income', 'colour', 'y'"),
     "unusual delimiter": (as_text(ROWS, delimiter="~"), "--delimiter"),
     "stray word": (inserted("old,1,red,no\n"), "'age'.*'old' in data row 20.*--missing 'old'"),
-    "currency": (inserted("1,$5,red,no\n"), r"'income'.*'\$5' in data row 20.*plain digits"),
+    "currency": (inserted("1,$5,red,no\n"), r"'income'.*'\$5' in data row 20.*--unit '\$'"),
 }
 
 
@@ -158,6 +159,46 @@ def test_thousands_marks_need_their_option(column):
         column(["1,500", "1,5"], "--thousands", ",")
 
 
+@pytest.mark.parametrize(
+    ("cells", "options", "numbers"),
+    [
+        (["$16,100.00", "-$5.50", "($7)"], ["--unit", "$", "--thousands", ","], [16100, -5.5, -7]),
+        (["12 %", "3.5%", "-1\u00a0%"], ["--unit", "%"], [12, 3.5, -1]),
+        (["1.234,5 €"], ["--unit", "€", "--decimal", ",", "--thousands", "."], [1234.5]),
+    ],
+)
+def test_amounts_with_a_sign_name_the_options_that_then_read_them(column, cells, options, numbers):
+    with pytest.raises(ValueError, match="should hold numbers") as error:
+        column(cells)
+    assert f"--unit '{options[1]}'" in str(error.value)
+    assert all(flag in str(error.value) for flag in options[::2])
+    assert column(cells, *options) == numbers
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "options"),
+    [(",", []), (", ", []), (";", []), ("\t", []), ("::", ["--delimiter", "::"])],
+)
+def test_without_a_header_the_columns_are_numbered(file, delimiter, options):
+    path = file("\n" + as_text(ROWS[1:], ROWS[0], delimiter), "people.data")
+    data = training(path, "--no-header", *options, target="4")
+    assert data.X.column_names == ["1", "2", "3"]
+    assert [*data.X.to_pydict().values(), data.y.tolist()] == list(EXPECTED.values())
+
+
+def test_a_row_of_data_is_not_silently_taken_for_the_header(file):
+    with pytest.raises(ValueError, match=r"no column '3'.*--no-header"):
+        training(file("7,8,a\n3,9,b\n5,6,c\n"), target="3")
+    with pytest.warns(UserWarning, match="Line 1 is taken for the header.*--no-header"):
+        training(file("7,8,3\n3,9,4\n"), target="3")
+
+
+def test_other_delimiters_stay_text_between_quotes(file):
+    aligned = file('x     name        label\n 18.0   "ford  torino"\ta\n9.5 "vw"  b \n')
+    assert contents(aligned, "--delimiter", "spaces")["name"] == ["ford  torino", "vw"]
+    assert contents(file('x::label\n"a::b"::c\n'), "--delimiter", "::")["x"] == ["a::b"]
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
 def test_another_encoding_names_the_option_that_then_reads_it(file, encoding):
     path = file("x,label\nit’s €5,a\n".encode(encoding))
@@ -178,8 +219,9 @@ def test_a_name_is_never_a_pattern_or_a_url(file, tmp_path, monkeypatch):
 def test_gzip_and_parquet_read_as_the_clean_file(file, tmp_path):
     assert contents(file(gzip.compress(CLEAN.encode()), "data.csv.gz")) == EXPECTED
     frame = pd.DataFrame(EXPECTED).astype({"colour": "category"})
-    frame.to_parquet(tmp_path / "x[1].parquet")
-    assert contents(tmp_path / "x[1].parquet") == EXPECTED
+    for name in ("x[1].parquet", "part-0000", "table.csv"):
+        frame.to_parquet(tmp_path / name)
+        assert contents(tmp_path / name) == EXPECTED
 
 
 def test_a_late_decimal_is_not_rounded(column):
@@ -204,7 +246,8 @@ def test_measurements_among_many_placeholders_are_refused(column):
     cells = [str(value) for value in range(30)] + ["-"] * 200
     with pytest.raises(ValueError, match="'-' in data row 31"):
         column(cells)
-    assert column(cells, "--missing", "-")[29:31] == [29, None]
+    with pytest.warns(UserWarning, match="identifier"):
+        assert column(cells, "--missing", "-")[29:31] == [29, None]
     assert column(cells, "--categorical", "x") == cells
 
 

@@ -1,0 +1,84 @@
+"""A sheet gives what the same table gives as CSV."""
+
+from datetime import date, datetime, time, timedelta
+from pathlib import Path
+
+import openpyxl
+import pytest
+
+from tests.cli.running import HEADER, WHOLE, people, training
+
+ROWS = [[int(age), float(income) if income else None, *rest] for age, income, *rest in people()]
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    def save(name="book.xlsx", **sheets):
+        book = openpyxl.Workbook()
+        book.remove(book.active)
+        for title, rows in sheets.items():
+            sheet = book.create_sheet(title)
+            sheet.sheet_state = "hidden" if title == "hidden" else "visible"
+            for row in rows:
+                sheet.append(row)
+        book.save(tmp_path / name)
+        return tmp_path / name
+
+    return save
+
+
+SAME = {
+    "clean": [HEADER, *ROWS],
+    "title": [["Survey of 2024"], ["by", "label"], [], HEADER, *ROWS],
+    "moved to B2": [[], *([None, *row] for row in [HEADER, *ROWS])],
+    "numbers as text": [HEADER, *([f" {cell} " for cell in row] for row in people())],
+    "empty rows": [HEADER, *ROWS[:9], [], *ROWS[9:], [None] * 9, [""]],
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_a_sheet_gives_the_model_of_the_csv_file(workbook, fit, run, name):
+    fit(*WHOLE)
+    path = workbook("BOOK.XLSX", hidden=[["lists"]], data=SAME[name])
+    assert run("fit", path, "--target", "label", "-o", "other", *WHOLE).status == 0
+    assert Path("other").read_bytes() == Path("m").read_bytes()
+
+
+def test_sheet_picks_a_sheet_and_the_errors_list_them(workbook, fit, run):
+    path = workbook(Notes=[["Read me"]], Data=[HEADER, *ROWS])
+    with pytest.raises(ValueError, match=r"sheet 'Notes' \(--sheet picks one of 'Notes', 'Data'"):
+        training(path)
+    with pytest.raises(ValueError, match=r"no sheet 'Date'. It has 'Notes', 'Data'"):
+        training(path, "--sheet", "Date")
+    fit(*WHOLE)
+    assert run("predict", "m", path, "--sheet", "data") == run("predict", "m", "people.csv")
+
+
+def test_cells_keep_their_types(workbook):
+    columns = {
+        "day": (date(2024, 2, 1), date(2024, 2, 1)),
+        "moment": (datetime(2024, 2, 1, 9, 30), datetime(2024, 2, 1, 9, 30)),
+        "clock": (time(9, 5), timedelta(hours=9, minutes=5)),
+        "length": (timedelta(hours=26, seconds=1), timedelta(hours=26, seconds=1)),
+        "small": (1.25e-7, 1.25e-7),
+        "error": ("#N/A", None),
+    }
+    written, read = zip(*columns.values(), strict=True)
+    path = workbook(data=[[*columns, "label"], [*written, "a"]])
+    for options in ([], ["--decimal", ","]):
+        assert training(path, *options).X.to_pylist() == [dict(zip(columns, read, strict=True))]
+
+
+def test_a_sheet_without_a_header_has_numbered_columns(workbook):
+    data = training(workbook(data=ROWS), "--no-header", target="4")
+    assert data.X.to_pylist()[0] == dict(zip("123", ROWS[0], strict=False))
+    assert len(data.y) == len(ROWS)
+
+
+def test_a_file_that_is_not_what_its_name_says_is_refused(workbook, file):
+    with pytest.raises(ValueError, match=r"is no \.xlsx workbook"):
+        training(file("x,label\n1,a\n", "text.xlsx"))
+    path = workbook("book.csv", data=[HEADER, *ROWS])
+    with pytest.raises(ValueError, match="If it is a workbook"):
+        training(path)
+    assert len(training(path, "--sheet", "data").y) == len(ROWS)
