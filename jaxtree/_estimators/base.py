@@ -34,6 +34,7 @@ from jaxtree._estimators.reading import ReadingMixin
 from jaxtree._estimators.saving import SavingMixin
 from jaxtree._estimators.scoring import Scorer
 from jaxtree._grow.exchange import all_or_none
+from jaxtree._grow.lookahead.goal import Goal
 from jaxtree._grow.options import Options
 from jaxtree._kernels.devices import DeviceChoice
 from jaxtree._predict import batch, jax_tree
@@ -204,6 +205,10 @@ class BaseTree(PruningMixin, ReadingMixin, SavingMixin, BaseEstimator, ABC):
     def _options(self, data: Dataset) -> Options:
         """What the parameters come to for this data; raises if they do not suit it."""
 
+    def _goal(self, options: Options) -> Goal | None:
+        """What a search is to minimise; None for greedy growth."""
+        return None
+
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store the arguments of `__init__` untouched, as scikit-learn requires."""
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
@@ -227,9 +232,11 @@ class BaseTree(PruningMixin, ReadingMixin, SavingMixin, BaseEstimator, ABC):
             class_weight=getattr(self, "class_weight", None),
             weights_are_rows=self._weights_are_rows,
         )
+        options = self._options(data)
         plan = Plan(
             data=data,
-            options=self._options(data),
+            options=options,
+            goal=self._goal(options),
             placement=self._placement(),
             verbose=bool(self.verbose),
             pruning=self.pruning,

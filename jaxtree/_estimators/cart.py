@@ -29,8 +29,10 @@ from jaxtree._estimators.hints import (
     Table,
     Values,
 )
+from jaxtree._estimators.lookahead import check_lookahead
 from jaxtree._estimators.options import count_features, count_rows, draw_seed, monotonic_signs
 from jaxtree._estimators.rare_categories import auto_thresholds
+from jaxtree._grow.lookahead.goal import Goal
 from jaxtree._grow.options import Options
 from jaxtree._predict import batch
 from jaxtree._prune.cost_complexity import check_regression_cost
@@ -40,7 +42,8 @@ SYNONYMS = {"log_loss": "entropy", "friedman_mse": "squared_error"}
 
 class Cart(BaseTree):
     criterion: str
-    splitter: Literal["best", "random"]
+    splitter: Literal["best", "random", "lookahead"]
+    n_candidates: int
     min_samples_split: float
     min_weight_fraction_leaf: float
     max_features: float | str | None
@@ -62,7 +65,7 @@ class Cart(BaseTree):
         draws = draws_columns or self.splitter == "random"
         return Options(
             criterion=criterion,
-            splitter=self.splitter,
+            splitter="random" if self.splitter == "random" else "best",
             multiway=bool(self.multiway),
             max_depth=self.max_depth,
             min_samples_split=max(2, count_rows(self.min_samples_split, n_rows)),
@@ -75,6 +78,13 @@ class Cart(BaseTree):
             monotonic=monotonic_signs(self.monotonic_cst, data, self.multiway),
             seed=draw_seed(self.random_state) if draws else 0,
         )
+
+    def _goal(self, options: Options) -> Goal | None:
+        if self.splitter != "lookahead":
+            return None
+        check_lookahead(self, options)
+        seed = draw_seed(self.random_state)
+        return Goal(self.ccp_cost, float(self.ccp_alpha), int(self.n_candidates), seed)
 
     def _category_thresholds(self, data: Dataset) -> int | tuple[int, ...]:
         if self.multiway:
@@ -109,7 +119,8 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
         self,
         *,
         criterion: Literal["gini", "entropy", "log_loss", "gain_ratio"] = "gini",
-        splitter: Literal["best", "random"] = "best",
+        splitter: Literal["best", "random", "lookahead"] = "best",
+        n_candidates: int = 32,
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
@@ -165,7 +176,8 @@ class DecisionTreeRegressor(RegressorMixin, Cart):
         criterion: Literal[
             "squared_error", "friedman_mse", "absolute_error", "poisson"
         ] = "squared_error",
-        splitter: Literal["best", "random"] = "best",
+        splitter: Literal["best", "random", "lookahead"] = "best",
+        n_candidates: int = 32,
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,

@@ -4,13 +4,16 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from jaxtree._data.dataset import Dataset
 from jaxtree._estimators.folds import Split
+from jaxtree._estimators.lookahead import better_tree
 from jaxtree._estimators.parameters import CROSS_VALIDATED
 from jaxtree._estimators.scoring import Scorer
 from jaxtree._grow.grower import grow, grow_together
+from jaxtree._grow.lookahead.goal import Goal
+from jaxtree._grow.lookahead.grower import grow_rivals
 from jaxtree._grow.options import Options
 from jaxtree._predict.batch import Placement
 from jaxtree._prune import scale
@@ -43,6 +46,8 @@ class Plan:
     ccp_cost: str
     confidence: float
     subtree_raising: bool
+    # For splitter="lookahead".
+    goal: Goal | None = None
     # For "pre" and "reduced_error".
     validation: Dataset | None = None
     # For "cv" and "cv_1se"; without a scorer, the squared or absolute error is scored.
@@ -75,19 +80,31 @@ def _at_safe_scale(plan: Plan) -> tuple[Plan, int]:
     if data.classes is not None:
         return plan, 0
     shift = scale.shift_for(*(scale.weighed_targets(each) for each in (data, validation) if each))
-    least = scale.shifted(options.min_impurity_decrease, scale.cost_shift(options.criterion, shift))
+    goal, cost_shift = plan.goal, scale.cost_shift(options.criterion, shift)
+    least = scale.shifted(options.min_impurity_decrease, cost_shift)
     return replace(
         plan,
         data=scale.shift_targets(data, shift),
         validation=validation and scale.shift_targets(validation, shift),
         options=replace(options, min_impurity_decrease=float(least)),
+        goal=goal and replace(goal, alpha=float(scale.shifted(goal.alpha, cost_shift))),
     ), shift
 
 
 def _grow(plan: Plan) -> Tree:
+    if plan.goal is not None:
+        return _grow_together(plan, [None])[0]
     gate = ValidationGate(_validation_sample(plan)) if plan.pruning == "pre" else None
     tree = grow(plan.data, plan.options, gate=gate, verbose=plan.verbose, **plan.placement)
     return _collapsed(tree)
+
+
+def _grow_together(plan: Plan, row_sets: list[Int[np.ndarray, "_"] | None]) -> list[Tree]:
+    data, options, goal = plan.data, plan.options, plan.goal
+    if goal is None:
+        return grow_together(data, options, row_sets, verbose=plan.verbose, **plan.placement)
+    rivals = grow_rivals(data, options, goal, row_sets, verbose=plan.verbose, **plan.placement)
+    return [better_tree(pair, goal) for pair in rivals]
 
 
 def _collapsed(tree: Tree) -> Tree:
@@ -111,8 +128,7 @@ def _validation_sample(plan: Plan) -> Sample:
 
 def _cross_validate(plan: Plan, shift: int) -> Fitted:
     """Grow one tree on all rows and one per fold, and score the folds' at the first's alphas."""
-    row_sets = [None, *(fold.train for fold in plan.folds)]
-    trees = grow_together(plan.data, plan.options, row_sets, verbose=plan.verbose, **plan.placement)
+    trees = _grow_together(plan, [None, *(fold.train for fold in plan.folds)])
     grown, *fold_trees = map(_collapsed, trees)
     links = weakest_links(grown, plan.ccp_cost)
     path = links.path

@@ -131,9 +131,16 @@ CLASSIFIER = COMMON | {
 
 CART = {
     "splitter": Parameter(
-        one_of("best", "random"),
+        one_of("best", "random", "lookahead"),
         '`"best"` tries every split. With `"random"`, each column offers one: a threshold drawn '
-        "evenly from its range in the node, or a drawn subset of its categories.",
+        "evenly from its range in the node, or a drawn subset of its categories. "
+        '`"lookahead"` searches for the whole tree with the least `ccp_cost` (plus `ccp_alpha` '
+        "for each leaf), under `max_depth`, `max_leaf_nodes` or both.",
+    ),
+    "n_candidates": Parameter(
+        [integer(1)],
+        'How many splits `splitter="lookahead"` tries at each node. More take longer, and tend to '
+        "give a better tree.",
     ),
     "min_samples_split": Parameter(
         [integer(2), share("(]")],
@@ -148,7 +155,9 @@ CART = {
         "of them splits.",
     ),
     "max_leaf_nodes": Parameter(
-        [integer(2), NONE], "Gives the tree that best-first growth has at this many leaves."
+        [integer(2), NONE],
+        "Gives the tree that best-first growth has at this many leaves. For a lookahead, it is the "
+        "most leaves.",
     ),
     "min_impurity_decrease": Parameter(
         [NOT_NEGATIVE],

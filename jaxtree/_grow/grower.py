@@ -74,7 +74,7 @@ def grow_together(
     verbose: bool = False,
 ) -> list[Tree]:
     """Bin once, and grow a tree on each set of rows. None is all; a repeated row weighs more."""
-    roots = [_root_of(data, rows) for rows in row_sets]
+    roots = [root_of(data, rows) for rows in row_sets]
     rules = policy_for(options).cut_rules(options)
     with open_table(data, options, rules, roots, backend, device, n_jobs, verbose) as table:
         return TreeGrower(table, table.problem, roots).grow(verbose).trees()
@@ -193,7 +193,7 @@ class TreeGrower:
         return select_splits(batch, kept)
 
 
-def _root_of(data: Dataset, rows: Int[Host, "listed"] | None) -> Root:
+def root_of(data: Dataset, rows: Int[Host, "listed"] | None) -> Root:
     if rows is None:
         return Root()
     if (rows[1:] > rows[:-1]).all():
