@@ -13,6 +13,9 @@ from jaxtree._grow.problem import Problem
 from jaxtree._grow.records import assign, select
 from jaxtree._typing import Host
 
+# Where targets of both signs cancel to this share of either extreme, the rest is their rounding.
+CANCELLED = 2.0**-53
+
 
 class Measured(NamedTuple):
     scale: FixedPointScale
@@ -84,6 +87,7 @@ def _describe_targets(
     impurity = problem.criterion.impurity(z, spread, scale.span, step)
     constant = lowest == highest
     mean = np.where(constant, lowest, np.clip(scale.centre + z / scale.factor, lowest, highest))
+    mean[abs(mean) < CANCELLED * np.minimum(-lowest, highest)] = 0
     pure = constant.all(0)
     return Summary(
         n_rows=size,

@@ -90,6 +90,14 @@ def test_the_least_weight_of_a_leaf_allows_for_rounding_and_no_more(fraction, li
     assert model.tree_.n_node_samples[1] == lighter
 
 
+def test_targets_that_cancel_have_a_mean_of_zero_but_a_small_rest_is_kept():
+    def mean(*y):
+        return DecisionTreeRegressor().fit(np.zeros((len(y), 1)), y).predict([[0]])[0]
+
+    assert mean(0.1, 0.2, -0.3) == mean(*np.linspace(-2, 2, 10)) == 0
+    assert mean(-1, 1, 3 * 2.0**-50) == 2.0**-50
+
+
 @repeats
 def test_both_zeros_are_one_value(repeats):
     assert classify(column([-0.0, 0.0] * repeats), [0, 1] * repeats).get_n_leaves() == 1

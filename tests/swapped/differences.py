@@ -17,7 +17,6 @@ EXPECTED = {
     "test_build_pruned_tree_infinite_loop": Expected("expected sklearn.tree._tree.Tree", PRIVATE),
     # It asks that the compiled builder run out of memory, since that reserves all its leaves.
     "test_huge_allocations": Expected("DID NOT RAISE", PRIVATE),
-    "test_1d_opposite_monotonicity_cst_data": Expected(r"e-17\]\]\) == 0", "A node's mean"),
     "test_almost_constant_feature": Expected("== 0", "Precision"),
     "test_big_input": Expected("DID NOT RAISE", "Precision"),
     "test_missing_value_errors": Expected("DID NOT RAISE", "Sparse `X`"),
