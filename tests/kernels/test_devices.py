@@ -1,6 +1,7 @@
 """What `device` and `n_jobs` resolve to."""
 
 import os
+from types import SimpleNamespace
 
 import jax
 import joblib
@@ -77,3 +78,22 @@ def test_threads_follow_the_cpu_affinity():
 def test_threads_follow_joblibs_limit_in_its_workers():
     with joblib.parallel_config("loky", inner_max_num_threads=1):
         assert joblib.Parallel(n_jobs=2)([joblib.delayed(thread_count)(None)]) == [1]
+
+
+def test_a_mesh_of_the_caller_is_no_default_device():
+    with jax.set_mesh(jax.make_mesh((2,), ("axis",), devices=jax.devices("cpu")[2:])):
+        assert resolve_devices(None, TABLE) == jax.devices()[:1]
+
+
+@pytest.mark.parametrize(("allowed", "advice"), [("cuda", "JAX_PLATFORMS"), (None, "device='cpu',")])
+def test_the_advice_for_an_absent_platform_can_be_followed(allowed, advice, monkeypatch):
+    def local_devices(backend=None):
+        if backend:
+            raise RuntimeError("Unknown backend")
+        return []
+
+    monkeypatch.setattr(jax, "local_devices", local_devices)
+    monkeypatch.setattr(jax, "config", SimpleNamespace(jax_platforms=allowed))
+    with pytest.raises(ValueError, match=advice) as refusal:
+        resolve_devices("cpu" if allowed else "gpu", TABLE)
+    assert ("Pass device='cpu'" in str(refusal.value)) == (allowed is None)

@@ -1,0 +1,170 @@
+"""How much a fit compiles, launches and waits, in a GPU's shapes. `benchmarks.h100` has the rest."""
+
+import ctypes
+import os
+import subprocess
+import sys
+from collections import Counter
+from contextlib import contextmanager
+from functools import partial
+from unittest.mock import patch
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+from benchmarks.recording import DEPTH, as_on_a_gpu, make_fit, recorded, variations
+from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor
+from jaxtree._grow.jax_backend import capacities, programs
+from tests.forms import assert_identical
+from tests.tables import MIXED, NUMBERS, make_table
+
+# Just above a step of the padding, so that a fifth fewer rows lie below it.
+ROWS = 33_000
+EVERY_STEP = {"bin_rows", "count", "bound", "collect", "scan", "route_and_measure", "move"}
+
+
+@pytest.fixture(scope="module", params=["classes", "regression"])
+def first_fit(request):
+    with as_on_a_gpu() as parameters, patch.object(capacities, "_used", set()):
+        model, X, y = make_fit(request.param, ROWS, parameters | {"device": jax.devices()[0]})
+        # This fit gets a cache of its own, and leaves the other tests' alone.
+        empty = programs.lru_cache(None)(programs._compile.__wrapped__)
+        with patch.object(programs, "_compile", empty):
+            with recorded() as recording:
+                model.fit(X, y)
+            yield model, X, y, recording
+
+
+@pytest.mark.slow
+def test_a_first_fit_compiles_few_programs_and_all_of_them_side_by_side(first_fit):
+    recording = first_fit[-1]
+    assert {program.name for program in recording.calls} >= EVERY_STEP
+    assert len(recording.programs) <= 20 and recording.compilations <= 20
+    prepared = {program.key for program in recording.prepared}
+    assert [program.name for program in recording.calls if program.key not in prepared] == []
+
+
+@pytest.mark.slow
+def test_a_level_waits_three_times_and_makes_few_calls(first_fit):
+    model, _, _, recording = first_fit
+    assert model.get_depth() == DEPTH
+    # Placing the table waits once, and the root once or twice. A node's new scale is one more.
+    n_measures = Counter(program.name for program in recording.calls)["route_and_measure"]
+    assert recording.waits <= 1 + 2 * DEPTH + n_measures
+    assert recording.most_waits_in_a_step <= 3 + isinstance(model, DecisionTreeRegressor)
+    assert len(recording.calls) <= 12 * DEPTH
+
+
+@pytest.mark.slow
+def test_fewer_rows_another_depth_or_another_limit_compile_next_to_nothing(first_fit):
+    for change, fit in variations(*first_fit[:3]).items():
+        with recorded() as recording:
+            fit()
+        assert recording.compilations <= 2, change
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("model", "table"),
+    [
+        (DecisionTreeClassifier(), {"columns": NUMBERS, "dtype": np.float32}),
+        (
+            DecisionTreeClassifier(min_samples_leaf=3),
+            {"columns": MIXED, "target": 3, "missing": 0.1, "weights": "whole"},
+        ),
+        (C45Classifier(), {"columns": MIXED, "target": 3, "missing": 0.1, "weights": "whole"}),
+    ],
+    ids=["unlimited", "categories, gaps and weights", "c45"],
+)
+def test_other_kinds_of_fit_need_few_programs_too(model, table):
+    with recorded() as recording:
+        clone(model).set_params(backend="jax").fit(*make_table(0, 2100, **table))
+    assert len(recording.programs) <= 20
+
+
+@pytest.mark.slow
+def test_calls_grow_with_neither_the_columns_nor_the_small_nodes():
+    for n_columns in (4, 30):
+        X, y, _ = make_table(0, 600, ("normal",) * n_columns, dtype=np.float32)
+        with recorded() as recording:
+            tree = DecisionTreeClassifier(max_depth=8, backend="jax").fit(X, y).tree_
+        assert tree.n_leaves > 40
+        # Five to start; then a level scans, routes and moves.
+        assert len(recording.calls) <= 5 + 3 * 8
+
+
+@contextmanager
+def counted_transfers():
+    """The bytes of each `jax.device_get`. Any other way to the host raises."""
+    kind, sizes, allowed = type(jnp.zeros(1)), [], []
+    value, device_get = kind._value, jax.device_get
+
+    def guarded(array):
+        assert allowed, "an array went to the host unseen"
+        return value.fget(array)
+
+    def counted(arrays):
+        leaves = [leaf for leaf in jax.tree.leaves(arrays) if isinstance(leaf, jax.Array)]
+        sizes.append(sum(leaf.nbytes for leaf in leaves))
+        allowed.append(True)
+        try:
+            return device_get(arrays)
+        finally:
+            allowed.pop()
+
+    # On the CPU, NumPy reads an array through the buffer protocol, which is a type's 21st word.
+    slot = ctypes.c_void_p.from_address(id(kind) + 20 * ctypes.sizeof(ctypes.c_void_p))
+    protocol, slot.value = slot.value, None
+    try:
+        with patch.object(kind, "_value", property(guarded)), patch("jax.device_get", counted):
+            yield sizes
+    finally:
+        slot.value = protocol
+
+
+@pytest.mark.parametrize("convert", [np.asarray, np.isnan, float, bool, partial(np.append, 1)])
+def test_the_count_of_transfers_lets_no_other_conversion_pass(convert):
+    array = jnp.ones(())
+    with counted_transfers(), pytest.raises(AssertionError, match="unseen"):
+        convert(array)
+
+
+@pytest.mark.slow
+def test_a_table_on_the_device_stays_there_and_every_wait_is_counted(first_fit):
+    model, X, y, first = first_fit
+    expected, rows = model.tree_, jax.device_put(X)
+    with counted_transfers() as sizes:
+        fitted = clone(model).fit(rows, y)
+        predicted = jax.jit(lambda tree, X: tree.predict(X))(fitted.to_jax(), rows)
+    assert_identical(fitted.tree_, expected)
+    np.testing.assert_allclose(predicted, model.predict(X), rtol=1e-6)
+    # Checking the input takes one more. The largest are the bins' sample and a level's bounds.
+    assert np.count_nonzero(sizes) <= first.waits + 1
+    assert max(sizes) < X.nbytes
+
+
+IN_A_NEW_PROCESS = """
+import collections, jax, numpy as np, jaxtree
+events = collections.Counter()
+jax.monitoring.register_event_listener(lambda event, **_: events.update([event]))
+jaxtree.DecisionTreeClassifier(backend="jax").fit(np.eye(4), [0, 1, 1, 0])
+print(*(events[f"/jax/compilation_cache/cache_{kind}"] for kind in ("misses", "hits")))
+"""
+
+
+@pytest.mark.slow
+def test_with_the_persistent_cache_the_next_process_compiles_nothing(tmp_path, request):
+    environment = os.environ | {
+        "JAX_COMPILATION_CACHE_DIR": str(tmp_path),
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+    }
+
+    def misses_and_hits():
+        command, root = [sys.executable, "-c", IN_A_NEW_PROCESS], request.config.rootpath
+        return list(map(int, subprocess.check_output(command, cwd=root, env=environment).split()))
+
+    compiled, _ = misses_and_hits()
+    assert compiled > 0 and misses_and_hits() == [0, compiled]
