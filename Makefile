@@ -1,10 +1,12 @@
 # Each target sets up what it needs in $(VENV). ARGS goes to the command: make test ARGS="-k sql".
 PYTHON ?= python3
 VENV ?= .venv
-CUDA ?= cuda12
 # Versions to hold, as in PINS="jax==0.10.2".
 PINS ?=
 BIN = $(VENV)/bin
+GPU_TOOLS = .cache/gpu-tools
+GPU_TESTS = tests/grow/jax_backend tests/grow/criteria/test_rounding.py tests/predict \
+	--ignore tests/grow/jax_backend/test_sharing.py
 
 .PHONY: demo test scikit-learn fuzz lint benchmark gpu
 
@@ -32,11 +34,17 @@ lint: $(VENV)/lint.installed
 benchmark: $(VENV)/benchmark.installed
 	$(BIN)/python -m benchmarks run $(ARGS)
 
-# An environment of its own, since XGBoost's CUDA and CPU wheels cannot share one.
+# This one runs in $(PYTHON) itself, whose JAX must see the GPU; see docs/devices.md. It needs no
+# network once $(GPU_TOOLS) is made.
 gpu: export XLA_PYTHON_CLIENT_PREALLOCATE = false
-gpu:
-	$(MAKE) test VENV=$(VENV)-gpu PINS="'jax[$(CUDA)]' xgboost" ARGS="--platform gpu -m 'not slow'"
-	$(VENV)-gpu/bin/python -m benchmarks devices $(ARGS)
+gpu: export PYTHONPATH = $(CURDIR):$(CURDIR)/$(GPU_TOOLS)
+gpu: | $(GPU_TOOLS)
+	$(PYTHON) -m pytest --platform gpu --thorough -n 4 $(GPU_TESTS)
+	$(PYTHON) -m benchmarks devices $(ARGS)
+
+# What a machine that is set up for JAX may still lack.
+$(GPU_TOOLS):
+	$(PYTHON) -m pip install --quiet --target $@ hypothesis jaxtyping pytest pytest-xdist
 
 $(VENV)/%.installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]" $(PINS)

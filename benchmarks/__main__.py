@@ -66,8 +66,8 @@ def show(arguments):
 
 
 def compare_devices(arguments):
-    """Fit on the CPU and on the accelerator, and check that the trees are identical."""
-    sizes = [QUICK_ROWS] if arguments.quick else arguments.rows or devices.sizes_that_fit()
+    """Fit with each back end on each kind of device, and check that the trees are identical."""
+    sizes = [QUICK_ROWS] if arguments.quick else arguments.rows
     results, plot = Results(arguments.output, arguments.quick), arguments.output.with_suffix(".png")
     identical = devices.compare(results, sizes, plot)
     print(f"Wrote {arguments.output} and {plot}")
@@ -98,7 +98,7 @@ def make_parser():
     command.add_argument("results", type=Path, nargs="?", default=CACHE / "results.json")
     command.add_argument("--plot", type=Path)
     command = add("devices", compare_devices, quick)
-    command.add_argument("--rows", type=int, nargs="+", help="by default, up to what fits")
+    command.add_argument("--rows", type=int, nargs="+", default=devices.SIZES)
     command.add_argument("--output", type=Path, default=CACHE / "devices.json")
     return parser
 

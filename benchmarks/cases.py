@@ -46,6 +46,7 @@ GROUPS = {
     },
     "variants": {
         "A12-entropy": Case("clusters", MILLION, OURS, depth(12, criterion="entropy")),
+        "A12-jax": Case("clusters", MILLION, PAIR, depth(12, backend="jax")),
         "A12-weights": Case("weighted", MILLION, OURS, depth(12)),
         "A12-missing": Case("missing", MILLION, OURS, depth(12)),
         "A12-100k": Case("clusters", 100_000, OURS, depth(12)),

@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 
 import jax
 
-from benchmarks.absent_gpu import h100
+from benchmarks.absent_gpu import h100, workspace_bytes
 from benchmarks.meters import isolated
 from benchmarks.recording import DEPTH, as_on_a_gpu, make_fit, recorded, variations
 from benchmarks.traffic import module_costs
@@ -54,6 +54,9 @@ def measure(task, n_rows, checkout):
         "items scattered, with padding (millions)": total["scattered"] / 1e6,
         "items sorted, with padding (millions)": total["sorted"] / 1e6,
         "sorts that are not CUB's": total["slow sorts"],
+        "the most that a call allocates (GB)": max(c["workspace"] for c in by_kernel.values())
+        / 1e9,
+        "what the memory check allows a call (GB)": first.allowed_bytes / 1e9 or None,
         "estimate: a warm fit's time on the device (s)": on_device + overhead,
         "estimate: sending the table (s)": X.nbytes / TRANSFER_BYTES_PER_SECOND,
     }, by_kernel
@@ -71,14 +74,15 @@ def longest_chain(recording, seconds):
 
 
 def _later_fits(model, X, y):
-    start = time.thread_time()
-    model.fit(X, y)
-    figures = {"the host's own CPU time in a warm fit (s)": time.thread_time() - start}
+    figures, seconds = {}, {}
     for change, fit in variations(model, X, y).items():
+        start = time.thread_time()
         with recorded() as again:
             fit()
+        seconds[change] = time.thread_time() - start
         figures[f"new compilations for {change}"] = again.compilations
-    return figures
+    # A limit of five rows leaves the tree all but the same, and saves a fit.
+    return figures | {"the host's own CPU time in a warm fit (s)": seconds["another limit"]}
 
 
 def _compile(recording):
@@ -93,11 +97,15 @@ def _compile(recording):
         with jax.enable_x64(True):
             lowered = program.trace(sharding).lower()
         traced = time.process_time()
-        text = lowered.compile().as_text()
+        compiled = lowered.compile()
         seconds[program.key] = traced - start, time.process_time() - traced
         calls, costs = n_calls[program.key], by_kernel[program.name.strip("_")]
         costs.update(programs=1, calls=calls, seconds=sum(seconds[program.key]))
-        costs.update({kind: calls * count for kind, count in module_costs(text).items()})
+        of_one_call = module_costs(compiled.as_text())
+        costs.update({kind: calls * count for kind, count in of_one_call.items()})
+        # A program without arguments makes what the fit keeps, and that is counted apart.
+        if jax.tree.leaves(lowered.args_info):
+            costs["workspace"] = max(costs["workspace"], workspace_bytes(compiled))
     return seconds, dict(by_kernel)
 
 

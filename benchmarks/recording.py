@@ -29,6 +29,8 @@ class Recording:
     compilations: int = 0
     waits: int = 0
     most_waits_in_a_step: int = 0
+    # What the memory check allowed for one call's temporaries and results.
+    allowed_bytes: int = 0
     calls: list[Program] = field(default_factory=list)
     # The programs that were compiled side by side, before their first call.
     prepared: list[Program] = field(default_factory=list)
@@ -170,7 +172,12 @@ def _program(name, function, leading, arrays, static):
 
 @contextmanager
 def _calls(recording):
+    from jaxtree._grow.jax_backend import memory, table
     from jaxtree._grow.jax_backend.programs import Programs
+
+    def allow(growth):
+        recording.allowed_bytes = memory.program_bytes(growth)
+        return recording.allowed_bytes
 
     def noting(method, notes):
         def noted(programs, planned):
@@ -180,7 +187,11 @@ def _calls(recording):
 
         return patch.object(Programs, method.__name__, noted)
 
-    with noting(Programs.run, recording.calls), noting(Programs.prepare, recording.prepared):
+    with (
+        noting(Programs.run, recording.calls),
+        noting(Programs.prepare, recording.prepared),
+        patch.object(table, "program_bytes", allow),
+    ):
         yield
 
 

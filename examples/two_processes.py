@@ -14,13 +14,17 @@ PROCESSES = 2
 ROWS_EACH = 200
 
 
-def join(address, process):
-    """On a cluster, `jax.distributed.initialize()` finds all this out for itself."""
+def join(address, process, n_devices=1):
+    """Under Slurm or Open MPI, JAX finds the address and the processes out for itself."""
+    # The CPU stands in for this host's GPUs.
     jax.config.update("jax_platforms", "cpu")
+    jax.config.update("jax_num_cpu_devices", n_devices)
     jax.distributed.initialize(
         address,
         PROCESSES,
         process,
+        # Without this, Slurm and Open MPI give each process only one GPU.
+        local_device_ids=list(range(n_devices)),
         # Without this the coordinator listens on every network interface.
         coordinator_bind_address=address,
         # How long the others wait for a process that is lost.

@@ -31,6 +31,9 @@ def pytest_addoption(parser):
         default="cpu",
         help="the kind of device that the tests fit on unless they name one",
     )
+    parser.addoption(
+        "--thorough", action="store_true", help="grow every released tree on the JAX back end too"
+    )
 
 
 def pytest_configure(config):

@@ -85,7 +85,9 @@ def test_a_mesh_of_the_caller_is_no_default_device():
         assert resolve_devices(None, TABLE) == jax.devices()[:1]
 
 
-@pytest.mark.parametrize(("allowed", "advice"), [("cuda", "JAX_PLATFORMS"), (None, "device='cpu',")])
+@pytest.mark.parametrize(
+    ("allowed", "advice"), [("cuda", "JAX_PLATFORMS"), (None, "device='cpu',")]
+)
 def test_the_advice_for_an_absent_platform_can_be_followed(allowed, advice, monkeypatch):
     def local_devices(backend=None):
         if backend:

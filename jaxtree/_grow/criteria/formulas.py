@@ -13,6 +13,7 @@ import numpy as np
 
 from jaxtree._grow.criteria.numerics import (
     LN2,
+    LOWEST,
     Integers,
     Reals,
     ceil,
@@ -23,6 +24,7 @@ from jaxtree._grow.criteria.numerics import (
     maximum,
     minimum,
     namespace,
+    product,
     real,
     rint,
     sqrt,
@@ -37,7 +39,6 @@ from jaxtree._kernels.loops import inner, inner_method
 TIE = 2.0**-45
 # Added to a bound that cancels, per unit of weight: thousands of roundings.
 SLACK = 2.0**-40
-LOWEST = float(np.finfo(float).min)
 
 
 class _Fields(NamedTuple):
@@ -138,8 +139,9 @@ class Criterion(_Fields):
 
     @inner_method
     def row_spread(self, t: Reals, q: Reals, span: Reals) -> Reals:
-        """What a row with the sum t = qz adds to the spread."""
-        return t * t / (span * q)
+        """What a row with the sum t = qz in one of the outputs adds to the spread."""
+        # XLA turns some divisions into such products, so all back ends must.
+        return t * t * (1 / (span * q * self.layout.n_outputs))
 
     def impurity(self, mean: Reals, spread: Reals, span: Reals, step: Reals) -> Reals:
         """From the means of z, by output, and of the spread. `step` is the user's y for z = 1."""
@@ -149,15 +151,18 @@ class Criterion(_Fields):
 
     @inner_method
     def row_sums(self, z: Reals, q: Reals, span: Reals) -> tuple[Integers, Integers]:
-        """What a row adds to one output's sum, and for that output to the spread."""
+        """What a row adds to one output's sum, and for that output to the spread.
+
+        The tree's `impurity` is made of these, so they must round alike on every back end.
+        """
         if self.layout.fractional:
             t = self.round_target(z * q)
             total = integer(t)
         else:
             t = self.round_target(z)
-            total, t = integer(t) * integer(q), t * q
+            total, t = integer(t) * integer(q), product(t, q, True)
         # Rounding up keeps the bound a bound.
-        return total, integer(ceil(self.row_spread(t, q, span) / self.layout.n_outputs))
+        return total, integer(ceil(self.row_spread(t, q, span)))
 
     @inner_method
     def open_floor(self, incumbent: Reals, scale: Reals) -> Reals:
@@ -314,7 +319,7 @@ class Entropy(Criterion):
 @inner
 def _slope(of_class: Reals, weight: Reals, step: Reals) -> Reals:
     """The rise in a side's entropy per unit of weight, as one of its classes gains `step`."""
-    grown = log_ratio(of_class + step, weight - of_class)
+    grown = log_ratio(of_class + step, weight - of_class, False)
     return grown + (information(weight + 0 * step, step) - information(of_class, step)) / step
 
 
@@ -348,7 +353,8 @@ class Poisson(Criterion):
         return ceil(z)
 
     def row_spread(self, t: Reals, q: Reals, span: Reals) -> Reals:
-        return information(t, q * span - t)
+        nats = t * log_ratio(where(t > 0, t, 1.0), q * span - t, True)
+        return nats * (1 / self.layout.n_outputs)
 
     def impurity(self, mean: Reals, spread: Reals, span: Reals, step: Reals) -> Reals:
         return (information(mean, span - mean).mean(0) - spread) * step

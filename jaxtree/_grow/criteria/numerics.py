@@ -20,6 +20,7 @@ UNROLLED_TERMS = 16
 # Terms of the series in `log_ratio`: its argument is at most 1/5, and (1/5)^22 / 23 < 2^-55.
 SERIES_TERMS = 11
 LN2 = float(np.log(2))
+LOWEST = float(np.finfo(float).min)
 _NUMBERS = (np.generic, int, float)
 _HOST = (np.ndarray, *_NUMBERS)
 
@@ -109,7 +110,16 @@ def sum_terms(term: Callable[..., Any], *arrays: Any) -> Any:
 
 
 @inner
-def log_ratio(part: Reals, rest: Reals) -> Reals:
+def product(a: Reals, b: Reals, unfused: bool) -> Reals:
+    """XLA fuses a product into the sum that follows, which then rounds once and not twice.
+
+    An idle maximum keeps the two apart, so an `unfused` result has the same bits everywhere.
+    """
+    return maximum(a * b, LOWEST) if unfused else a * b
+
+
+@inner
+def log_ratio(part: Reals, rest: Reals, unfused: bool) -> Reals:
     """log((part + rest) / part), exact to rounding even where `rest` is tiny. `part` is positive.
 
     A library's float64 logarithm is a scalar call; this one vectorises. It scales `part` by the
@@ -121,11 +131,11 @@ def log_ratio(part: Reals, rest: Reals) -> Reals:
     s = where(octaves == 0, rest, whole - near) / (whole + near)
     square, series = s * s, 0.0
     for term in range(SERIES_TERMS - 1, -1, -1):
-        series = series * square + 2 / (2 * term + 1)
-    return _small_real(octaves) * LN2 + s * series
+        series = product(series, square, unfused) + 2 / (2 * term + 1)
+    return product(_small_real(octaves), LN2, unfused) + product(s, series, unfused)
 
 
 @inner
 def information(part: Reals, rest: Reals) -> Reals:
     """part · log((part + rest) / part) in nats, and 0 for no part."""
-    return part * log_ratio(where(part > 0, part, 1.0), rest)
+    return part * log_ratio(where(part > 0, part, 1.0), rest, False)

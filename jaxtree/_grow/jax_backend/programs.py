@@ -98,7 +98,8 @@ def _compile(kernel: Any, structure: Any, types: Any, static: Any, device: Devic
     def compiled() -> jax.stages.Compiled:
         sharding = SingleDeviceSharding(device)
         arrays = [jax.ShapeDtypeStruct(*one, sharding=sharding) for one in types]
-        with settings():
+        # A program without arguments runs on the default device.
+        with settings(), jax.default_device(device):
             return kernel.lower(*structure.unflatten(arrays), **dict(static)).compile()
 
     return _compilers.submit(compiled)

@@ -18,6 +18,7 @@ LOST = 42
 
 
 def cases():
+    """Five columns leave one of the four devices idle, and one column a whole process."""
     X, y, weights = make_table(0, 2100, missing=0.1, weights="fractional", dtype=np.float32)
     classifier = DecisionTreeClassifier(
         max_depth=4, categorical_features=[3], pruning="reduced_error"
@@ -56,7 +57,6 @@ def bad_input(folder, number):
         except (ValueError, RuntimeError) as error:
             errors.append(error)
     (folder / f"errors-{number}").write_text("\n".join(map(str, errors)))
-    raise errors[-1]
 
 
 def lose_one(folder, number):
@@ -76,6 +76,7 @@ def lose_one(folder, number):
 
 
 if __name__ == "__main__":
-    scene, folder, address, number = sys.argv[1:]
-    join(address, int(number))
-    globals()[scene](Path(folder), int(number))
+    folder, address, number = sys.argv[1:]
+    join(address, int(number), n_devices=2)
+    for scene in (bad_input, fit, lose_one):
+        scene(Path(folder), int(number))

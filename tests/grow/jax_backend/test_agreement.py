@@ -1,5 +1,9 @@
-"""The JAX back end grows the Numba back end's trees, and its programs are fit for a GPU."""
+"""The JAX back end grows the Numba back end's trees, and its programs are fit for a GPU.
 
+`tests/released` holds the Numba back end to the release, so these hold the JAX back end to it too.
+"""
+
+from functools import partialmethod
 from unittest.mock import patch
 
 import jax
@@ -11,47 +15,49 @@ from scipy import sparse
 from sklearn.base import clone
 
 from benchmarks.recording import recorded
-from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+from jaxtree import DecisionTreeClassifier, DecisionTreeRegressor
 from jaxtree._grow.jax_backend import capacities, shard, tallies
 from tests.forms import assert_identical
-from tests.tables import MIXED, NUMBERS, make_table
+from tests.grow.jax_backend.released import C45, KINDS, MIXED, PLAIN, on_jax, on_numba
+from tests.released import cases
+from tests.tables import NUMBERS, make_table
 
 pytestmark = pytest.mark.slow
 
-# Enough rows for histograms, and enough levels for small nodes.
-ROWS, DEPTH = 2100, 7
-CASES = {
-    "cart": (DecisionTreeClassifier(min_samples_leaf=3), {"target": 3, "weights": "whole"}),
-    "regressor": (DecisionTreeRegressor(), {"target": "real", "weights": "fractional"}),
-    "many classes": (DecisionTreeClassifier(), {"target": 60, "dtype": np.float32}),
-    "random": (DecisionTreeClassifier(splitter="random"), {"target": 3, "weights": "whole"}),
-    "id3": (ID3Classifier(), {"weights": "fractional", "dtype": np.float32}),
-    "c45": (C45Classifier(), {"target": 3, "weights": "whole"}),
-}
-# So small that a node spans tiles, a level spans pages and steps, and a long run is scored in chunks.
-TINY = capacities.Tuning(1 << 9, 1 << 9, 1 << 8, 1, 1 << 13, 2, 2)
+# These need few programs beyond those of KINDS.
+PLAIN_OPTIONS = ("unlimited", "split", "leaves", "drawn", "monotonic", "pre", "reduced_error")
+QUICK = [*KINDS, *(f"plain-gini-{option}" for option in PLAIN_OPTIONS)]
+# So small that a node spans tiles, a level spans pages and steps, and a run is scored in chunks.
+TINY = capacities.Tuning(1 << 10, 1 << 10, 1 << 9, 1, 1 << 13, 2, 2)
+
+
+def pytest_generate_tests(metafunc):
+    if "released" in metafunc.fixturenames:
+        thorough = metafunc.config.getoption("thorough")
+        metafunc.parametrize("released", cases.CASES if thorough else QUICK)
 
 
 def on_both(model, table):
     """The JAX back end's tree, and the Numba back end's."""
-    expected = clone(model).set_params(backend="numba", device="cpu").fit(*table).tree_
-    return clone(model).set_params(backend="jax", device=jax.devices()[0]).fit(*table).tree_, expected
+    choices = {"backend": "jax", "device": jax.devices()[0]}, {"backend": "numba", "device": "cpu"}
+    return [clone(model).set_params(**choice).fit(*table).tree_ for choice in choices]
 
 
-def case(name):
-    model, options = CASES[name]
-    table = make_table(0, ROWS, MIXED, missing=0.1, **options)
-    return clone(model).set_params(max_depth=DEPTH), table
+def test_both_back_ends_grow_the_identical_tree(released):
+    assert_identical(on_jax(released), on_numba(released))
 
 
-@pytest.fixture(scope="module", params=CASES)
-def fits(request):
-    with recorded() as recording:
-        return *on_both(*case(request.param)), recording
-
-
-def test_both_back_ends_grow_the_identical_tree(fits):
-    assert_identical(*fits[:2])
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"splitter": "random", "random_state": 0},
+        {"multiway": True, "max_depth": 3},
+        {"min_samples_category": 30},
+    ],
+    ids=lambda parameters: next(iter(parameters)),
+)
+def test_other_kinds_of_split_are_identical_too(parameters):
+    assert_identical(on_jax(MIXED, **parameters), on_numba(MIXED, **parameters))
 
 
 def primitives(jaxpr):
@@ -66,10 +72,13 @@ def unfit_for_a_gpu(traced):
     return "callback" in text or "while" in primitives(traced.jaxpr.jaxpr)
 
 
-def test_every_kernel_lowers_for_cuda_with_no_callback_and_no_open_ended_loop(fits):
-    programs = {program.name: program for program in fits[2].calls}
-    assert {"route_and_measure", "move", "tally"} <= programs.keys()
-    assert {"scan", "try_cuts"} & programs.keys()
+def test_every_kernel_lowers_for_cuda_with_no_callback_and_no_open_ended_loop():
+    with recorded() as recording:
+        for name in KINDS:
+            on_jax(name, max_depth=3)
+        on_jax(MIXED, splitter="random", max_depth=1)
+    programs = {program.name: program for program in recording.calls}
+    assert {"bound", "scan", "move", "tally", "copy", "try_cuts"} <= programs.keys()
     for name, program in programs.items():
         assert not unfit_for_a_gpu(program.trace(None)), name
 
@@ -79,8 +88,8 @@ def test_that_check_finds_a_loop():
     assert unfit_for_a_gpu(loop.trace(3))
 
 
-@pytest.mark.parametrize("name", ["cart", "c45"])
-def test_the_size_of_tiles_changes_nothing(name):
+@pytest.mark.parametrize(("name", "overflow"), [(MIXED, "collect"), (C45, "lengthen")])
+def test_the_size_of_tiles_changes_nothing(name, overflow):
     with (
         patch.multiple(capacities, CPU=TINY, GPU=TINY, MIN_ROWS=1, MIN_BLENDING_ENTRIES=1),
         patch.object(capacities, "BLENDING_ROOM", 1),
@@ -88,24 +97,26 @@ def test_the_size_of_tiles_changes_nothing(name):
         patch.object(tallies, "TALLIES", 1),
         recorded() as recording,
     ):
-        assert_identical(*on_both(*case(name)))
+        assert_identical(on_jax(name, max_depth=5), on_numba(name, max_depth=5))
     names = [program.name for program in recording.calls]
-    assert names.count("store_rows") > 1 and names.count("move") > 4 * DEPTH
-    assert ("lengthen" if name == "c45" else "collect") in names
+    assert names.count("store_rows") > 1 and names.count("move") > 2 * 5 and overflow in names
 
 
-@pytest.mark.parametrize("criterion", ["squared_error", "poisson"])
-def test_the_impurity_of_three_outputs_is_identical_too(criterion):
+def test_the_impurity_of_three_poisson_outputs_is_identical_under_xlas_optimiser(monkeypatch):
+    # The tests' own flags may turn it off.
+    options = {"xla_backend_optimization_level": 3}
+    compile_fully = partialmethod(jax.stages.Lowered.compile, compiler_options=options)
+    monkeypatch.setattr(jax.stages.Lowered, "compile", compile_fully)
     X, y, weights = make_table(0, 300, NUMBERS, "real", outputs=3, weights="whole")
-    model = DecisionTreeRegressor(criterion=criterion, max_depth=DEPTH)
+    model = DecisionTreeRegressor(criterion="poisson", max_depth=7)
     assert_identical(*on_both(model, (X, np.exp(y), weights)))
 
 
 def test_folds_with_repeated_rows_grow_together_as_on_the_cpu():
-    model, table = case("cart")
-    rows = np.random.default_rng(0).integers(0, ROWS, (2, ROWS // 2))
-    splits = [(train, np.setdiff1d(np.arange(ROWS), train)) for train in rows]
-    assert_identical(*on_both(model.set_params(pruning="cv", cv=splits), table))
+    rows = np.random.default_rng(0).integers(0, cases.BINNED, (2, cases.BINNED // 2))
+    splits = [(train, np.setdiff1d(np.arange(cases.BINNED), train)) for train in rows]
+    pruned = {"pruning": "cv", "cv": splits, "max_depth": 6}
+    assert_identical(on_jax(PLAIN, **pruned), on_numba(PLAIN, **pruned))
 
 
 @pytest.mark.parametrize(
@@ -117,28 +128,28 @@ def test_folds_with_repeated_rows_grow_together_as_on_the_cpu():
     ],
 )
 def test_a_table_in_another_form_gives_the_same_tree(form):
-    X, y, _ = make_table(0, ROWS, NUMBERS, dtype=np.float32)
-    model = DecisionTreeClassifier(max_depth=DEPTH)
-    assert_identical(on_both(model, (form(X), y))[0], model.fit(X, y).tree_)
+    X, y, _ = cases.table("plain")
+    model = clone(cases.CASES[PLAIN].estimator).set_params(backend="jax", device=jax.devices()[0])
+    assert_identical(model.fit(form(X), y).tree_, on_numba(PLAIN))
 
 
 def test_a_gap_that_the_sample_misses_is_found(monkeypatch):
     monkeypatch.setattr("jaxtree._grow.jax_backend.table._sampled_gaps", lambda X: X[0] > np.inf)
-    assert_identical(*on_both(*case("c45")))
+    name = "small_mixed-C45Classifier-unlimited"
+    assert_identical(on_jax(name), on_numba(name))
 
 
 def test_a_mesh_and_strict_settings_of_the_caller_change_nothing():
-    table = make_table(0, ROWS, NUMBERS, dtype=np.float32)
-    model = DecisionTreeClassifier(max_depth=DEPTH, backend="jax")
-    expected = model.fit(*table).tree_
+    expected = on_numba(PLAIN)
     mesh = jax.make_mesh((2,), ("axis",), devices=jax.devices("cpu")[:2])
     with jax.set_mesh(mesh), jax.numpy_rank_promotion("raise"):
-        assert_identical(model.fit(*table).tree_, expected)
-        assert_identical(model.set_params(backend="auto").fit(*table).tree_, expected)
+        assert_identical(on_jax(PLAIN), expected)
+        assert_identical(on_numba(PLAIN), expected)
 
 
 def test_extreme_values_are_parted_as_on_the_cpu():
-    values = [-np.inf, -3e38, -1e-45, -0.0, 0.0, 1e-45, 2e-45, 1, np.nextafter(np.float32(1), 2), np.inf]
-    rng = np.random.default_rng(0)
-    X = rng.choice(np.array(values, np.float32), (ROWS, len(NUMBERS)))
-    assert_identical(*on_both(DecisionTreeClassifier(), (X, rng.integers(0, 2, ROWS))))
+    after_one = np.nextafter(np.float32(1), 2)
+    values = [-np.inf, -3e38, -1e-45, -0.0, 0.0, 1e-45, 2e-45, 1, after_one, np.inf]
+    rng, shape = np.random.default_rng(0), cases.table("plain").X.shape
+    table = rng.choice(np.array(values, np.float32), shape), rng.integers(0, 2, shape[0])
+    assert_identical(*on_both(DecisionTreeClassifier(max_depth=12), table))

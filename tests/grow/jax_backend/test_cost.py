@@ -1,4 +1,4 @@
-"""How much a fit compiles, launches and waits, in a GPU's shapes. `benchmarks.h100` has the rest."""
+"""How much a fit compiles, calls and waits, in a GPU's shapes; see also `benchmarks.h100`."""
 
 import ctypes
 import os
@@ -15,21 +15,26 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 
-from benchmarks.recording import DEPTH, as_on_a_gpu, make_fit, recorded, variations
-from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor
+from benchmarks.recording import DEPTH, as_on_a_gpu, recorded, variations
+from jaxtree import DecisionTreeClassifier, DecisionTreeRegressor
 from jaxtree._grow.jax_backend import capacities, programs
+from jaxtree._grow.jax_backend.bins import SAMPLE
 from tests.forms import assert_identical
-from tests.tables import MIXED, NUMBERS, make_table
+from tests.grow.jax_backend.released import KINDS, PLAIN, on_jax
+from tests.tables import make_table
 
 # Just above a step of the padding, so that a fifth fewer rows lie below it.
-ROWS = 33_000
+ROWS = 4200
+TASKS = {"classes": (DecisionTreeClassifier, 2), "regression": (DecisionTreeRegressor, "real")}
 EVERY_STEP = {"bin_rows", "count", "bound", "collect", "scan", "route_and_measure", "move"}
 
 
-@pytest.fixture(scope="module", params=["classes", "regression"])
+@pytest.fixture(scope="module", params=TASKS)
 def first_fit(request):
     with as_on_a_gpu() as parameters, patch.object(capacities, "_used", set()):
-        model, X, y = make_fit(request.param, ROWS, parameters | {"device": jax.devices()[0]})
+        kind, target = TASKS[request.param]
+        model = kind(max_depth=DEPTH, device=jax.devices()[0], **parameters)
+        X, y, _ = make_table(0, ROWS, ("normal",) * 3, target, dtype=np.float32)
         # This fit gets a cache of its own, and leaves the other tests' alone.
         empty = programs.lru_cache(None)(programs._compile.__wrapped__)
         with patch.object(programs, "_compile", empty):
@@ -67,33 +72,21 @@ def test_fewer_rows_another_depth_or_another_limit_compile_next_to_nothing(first
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("model", "table"),
-    [
-        (DecisionTreeClassifier(), {"columns": NUMBERS, "dtype": np.float32}),
-        (
-            DecisionTreeClassifier(min_samples_leaf=3),
-            {"columns": MIXED, "target": 3, "missing": 0.1, "weights": "whole"},
-        ),
-        (C45Classifier(), {"columns": MIXED, "target": 3, "missing": 0.1, "weights": "whole"}),
-    ],
-    ids=["unlimited", "categories, gaps and weights", "c45"],
-)
-def test_other_kinds_of_fit_need_few_programs_too(model, table):
+@pytest.mark.parametrize("name", KINDS)
+def test_categories_gaps_weights_unlimited_depth_and_c45_need_few_programs_too(name):
     with recorded() as recording:
-        clone(model).set_params(backend="jax").fit(*make_table(0, 2100, **table))
+        on_jax(name, max_depth=None if name == PLAIN else 5)
     assert len(recording.programs) <= 20
 
 
 @pytest.mark.slow
 def test_calls_grow_with_neither_the_columns_nor_the_small_nodes():
-    for n_columns in (4, 30):
-        X, y, _ = make_table(0, 600, ("normal",) * n_columns, dtype=np.float32)
-        with recorded() as recording:
-            tree = DecisionTreeClassifier(max_depth=8, backend="jax").fit(X, y).tree_
-        assert tree.n_leaves > 40
-        # Five to start; then a level scans, routes and moves.
-        assert len(recording.calls) <= 5 + 3 * 8
+    X, y, _ = make_table(0, 600, ("normal",) * 30, dtype=np.float32)
+    model = DecisionTreeClassifier(max_depth=8, backend="jax", device=jax.devices()[0])
+    with recorded() as recording:
+        assert model.fit(X, y).get_n_leaves() > 40
+    # Five to start; then a level scans, routes and moves.
+    assert len(recording.calls) <= 5 + 3 * 8
 
 
 @contextmanager
@@ -141,16 +134,16 @@ def test_a_table_on_the_device_stays_there_and_every_wait_is_counted(first_fit):
         predicted = jax.jit(lambda tree, X: tree.predict(X))(fitted.to_jax(), rows)
     assert_identical(fitted.tree_, expected)
     np.testing.assert_allclose(predicted, model.predict(X), rtol=1e-6)
-    # Checking the input takes one more. The largest are the bins' sample and a level's bounds.
+    # Checking the input takes one more. The largest is the bins' sample, with a flag.
     assert np.count_nonzero(sizes) <= first.waits + 1
-    assert max(sizes) < X.nbytes
+    assert max(sizes) <= SAMPLE * X[0].nbytes + 1
 
 
 IN_A_NEW_PROCESS = """
 import collections, jax, numpy as np, jaxtree
 events = collections.Counter()
 jax.monitoring.register_event_listener(lambda event, **_: events.update([event]))
-jaxtree.DecisionTreeClassifier(backend="jax").fit(np.eye(4), [0, 1, 1, 0])
+jaxtree.DecisionTreeClassifier(backend="jax", device=jax.devices()[0]).fit(np.eye(4), [0, 1, 1, 0])
 print(*(events[f"/jax/compilation_cache/cache_{kind}"] for kind in ("misses", "hits")))
 """
 

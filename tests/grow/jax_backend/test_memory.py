@@ -5,26 +5,16 @@ from unittest.mock import patch
 import jax
 import numpy as np
 import pytest
-from sklearn.base import clone
 
 from benchmarks.absent_gpu import workspace_bytes
-from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor
+from benchmarks.recording import recorded
+from jaxtree import DecisionTreeClassifier
 from jaxtree._data.limits import MAX_ROWS
 from jaxtree._grow.jax_backend import capacities, table
 from jaxtree._grow.jax_backend.memory import check_entries
-from jaxtree._grow.jax_backend.programs import Programs
-from tests.tables import MIXED, make_table
-
-
-def refused_bytes(model, X, y):
-    """What the check asks for. Nothing is compiled or placed."""
-
-    def refuse(_, needed):
-        raise MemoryError(needed)
-
-    with patch.object(table, "check_free", refuse), pytest.raises(MemoryError) as refusal:
-        model.fit(X, y)
-    return refusal.value.args[0]
+from jaxtree._grow.jax_backend.programs import Programs, settings
+from tests.grow.jax_backend.released import KINDS, on_jax
+from tests.tables import make_table
 
 
 def test_a_table_that_cannot_fit_is_refused_with_its_size_and_the_ways_out(monkeypatch):
@@ -34,7 +24,7 @@ def test_a_table_that_cannot_fit_is_refused_with_its_size_and_the_ways_out(monke
         DecisionTreeClassifier(backend="jax").fit(*make_table(0, 1000))
 
 
-def peak_bytes(model, X, y, weights=None):
+def peak_bytes(name):
     """By device: the most that live arrays and a running program's temporaries came to."""
     before, peaks, run = {id(array): array for array in jax.live_arrays()}, {}, Programs.run
 
@@ -48,37 +38,35 @@ def peak_bytes(model, X, y, weights=None):
         return run(programs, planned)
 
     with patch.object(Programs, "run", measured):
-        model.fit(X, y, weights)
+        on_jax(name, max_depth=5)
     return peaks
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("model", "options"),
-    [
-        (DecisionTreeClassifier(min_samples_leaf=3), {"target": 3, "weights": "whole"}),
-        (DecisionTreeClassifier(), {"target": 60, "dtype": np.float32}),
-        (DecisionTreeRegressor(), {"target": "real", "weights": "fractional"}),
-        (C45Classifier(), {"target": 3, "weights": "whole"}),
-    ],
-    ids=["cart", "many classes", "regressor", "c45"],
-)
-def test_a_fit_takes_no_more_than_was_checked_and_only_on_its_device(model, options):
-    device = jax.devices()[0]
-    model = clone(model).set_params(max_depth=7, backend="jax", device=device)
+@pytest.mark.parametrize("name", KINDS)
+def test_a_fit_takes_no_more_than_was_checked_and_only_on_its_device(name):
     with patch.object(table, "check_free") as check:
-        peaks = peak_bytes(model, *make_table(0, 2100, MIXED, missing=0.1, **options))
-    assert 0 < peaks.pop(device) <= check.call_args.args[1]
+        peaks = peak_bytes(name)
+    assert 0 < peaks.pop(jax.devices()[0]) <= check.call_args.args[1]
     assert not any(peaks.values())
 
 
-def test_the_check_grows_with_the_classes():
-    X = np.zeros((4000, 64), np.float32)
-    X[0, 0] = np.nan
-    model = DecisionTreeClassifier(backend="jax")
-    few, many = (refused_bytes(model, X, np.arange(4000) % count) for count in (2, 1000))
-    # At least one node's histograms of 64 bins, for the root and its two children.
-    assert many > few + 3 * 64 * 64 * 1000 * 4
+@pytest.mark.slow
+def test_the_check_covers_the_scan_of_a_wide_table_with_a_gap_and_1000_classes():
+    X = np.zeros((4000, 1024), np.float32)
+    X[:, 0] = np.nan
+    model = DecisionTreeClassifier(backend="jax", device=jax.devices()[0])
+    with (
+        patch.object(Programs, "prepare", lambda *_: None),
+        patch.object(table, "place", side_effect=InterruptedError),
+        recorded() as recording,
+        pytest.raises(InterruptedError),
+    ):
+        model.fit(X, np.arange(4000) % 1000)
+    scan = next(program for program in recording.prepared if program.name == "scan")
+    with settings():
+        compiled = scan.trace(None).lower().compile()
+    assert 2**20 < workspace_bytes(compiled) <= recording.allowed_bytes < 2**30
 
 
 def test_padding_wastes_little_and_never_passes_32_bits():
