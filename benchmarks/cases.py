@@ -86,6 +86,10 @@ GROUPS = {
         "one-hot": Case("one-hot", 5000, PAIR, {}),
         "chain": Case("chain", 1001, PAIR, {}),
     },
+    "lookahead": {
+        "A6": Case("clusters", MILLION, OURS, depth(6)),
+        "A6-lookahead": Case("clusters", MILLION, PAIR, depth(6, splitter="lookahead")),
+    },
     "small": {"1000x10": Case("ten-columns", 1000, PAIR, {}, tasks.small_calls)},
     "cores": {
         "A12-cores": Case("clusters", MILLION, OURS, depth(12), cores.threads),

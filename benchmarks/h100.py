@@ -42,6 +42,7 @@ def measure(task, n_rows, checkout):
     seconds, by_kernel = _compile(first)
     total = sum(by_kernel.values(), Counter())
     on_device = total["bytes"] / BYTES_PER_SECOND + total["scattered"] / ATOMICS_PER_SECOND
+    workspace = max(costs["workspace"] for costs in by_kernel.values())
     overhead = total["kernels"] * LAUNCH_SECONDS + first.waits * WAIT_SECONDS
     return figures | {
         "compiling for an H100, CPU time (s)": total["seconds"],
@@ -54,8 +55,7 @@ def measure(task, n_rows, checkout):
         "items scattered, with padding (millions)": total["scattered"] / 1e6,
         "items sorted, with padding (millions)": total["sorted"] / 1e6,
         "sorts that are not CUB's": total["slow sorts"],
-        "the most that a call allocates (GB)": max(c["workspace"] for c in by_kernel.values())
-        / 1e9,
+        "the most that a call allocates (GB)": workspace / 1e9,
         "what the memory check allows a call (GB)": first.allowed_bytes / 1e9 or None,
         "estimate: a warm fit's time on the device (s)": on_device + overhead,
         "estimate: sending the table (s)": X.nbytes / TRANSFER_BYTES_PER_SECOND,

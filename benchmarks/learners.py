@@ -42,7 +42,8 @@ class ScikitLearn(Jaxtree):
 
         kind = tree.DecisionTreeRegressor if regression else tree.DecisionTreeClassifier
         shared = {key: settings[key] for key in settings.keys() & kind().get_params().keys()}
-        self.model = kind(random_state=0, **shared)
+        # It cannot look ahead, so its greedy tree is the peer of that search.
+        self.model = kind(random_state=0, **shared | {"splitter": "best"})
 
     def fit(self, X, y, weights):
         super().fit(self._codes(X), y, weights)
