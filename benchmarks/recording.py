@@ -179,17 +179,19 @@ def _calls(recording):
         recording.allowed_bytes = memory.program_bytes(growth)
         return recording.allowed_bytes
 
-    def noting(method, notes):
+    def noting(name, notes):
+        method = getattr(Programs, name)
+
         def noted(programs, planned):
             kernel, arrays, static = planned
             notes.append(_program(kernel.__name__, kernel, (), arrays, static))
             return method(programs, planned)
 
-        return patch.object(Programs, method.__name__, noted)
+        return patch.object(Programs, name, noted)
 
     with (
-        noting(Programs.run, recording.calls),
-        noting(Programs.prepare, recording.prepared),
+        noting("run", recording.calls),
+        noting("prepare", recording.prepared),
         patch.object(table, "program_bytes", allow),
     ):
         yield

@@ -14,7 +14,7 @@ from jaxtree._kernels.devices import Device
 # hold the compiled programs to these.
 PER_PLACED_BYTE = 8
 PER_COUNTED_CELL = 16
-PER_PAGE_STATISTIC = 96
+PER_PAGE_STATISTIC = 128
 PER_ROUTED_STATISTIC = 48
 PER_SORTED_CELL = 96
 PER_SCORED_STATISTIC = 96

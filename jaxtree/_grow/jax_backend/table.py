@@ -195,7 +195,12 @@ def _likely_calls(growth: ShardGrowth, alone: bool) -> list[Call]:
         calls += [bounding_call(growth), counting_call(growth), collecting_call(growth)]
     if problem.data.schema.categorical[growth.shard.span].any():
         calls.append(tallying_call(growth, capacities.long_runs))
-    return [growth.starting_call(), *calls, *halving_calls(growth, capacities.long_runs, alone)]
+    calls += halving_calls(growth, capacities.long_runs, alone)
+    depth = problem.options.max_depth
+    if depth is None or depth > (capacities.long_runs.runs // growth.n_roots).bit_length():
+        # A level may have more splits than a tile of long runs holds.
+        calls += halving_calls(growth, capacities.short_runs, alone)
+    return [growth.starting_call(), *calls]
 
 
 def _budget(growth: ShardGrowth) -> Budget:

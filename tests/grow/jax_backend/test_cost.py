@@ -126,7 +126,7 @@ def test_the_count_of_transfers_lets_no_other_conversion_pass(convert):
 
 
 @pytest.mark.slow
-def test_a_table_on_the_device_stays_there_and_every_wait_is_counted(first_fit):
+def test_with_a_table_on_the_device_every_wait_is_counted(first_fit):
     model, X, y, first = first_fit
     expected, rows = model.tree_, jax.device_put(X)
     with counted_transfers() as sizes:
@@ -134,9 +134,17 @@ def test_a_table_on_the_device_stays_there_and_every_wait_is_counted(first_fit):
         predicted = jax.jit(lambda tree, X: tree.predict(X))(fitted.to_jax(), rows)
     assert_identical(fitted.tree_, expected)
     np.testing.assert_allclose(predicted, model.predict(X), rtol=1e-6)
-    # Checking the input takes one more. The largest is the bins' sample, with a flag.
+    # Checking the input takes one more.
     assert np.count_nonzero(sizes) <= first.waits + 1
-    assert max(sizes) <= SAMPLE * X[0].nbytes + 1
+
+
+@pytest.mark.slow
+def test_a_table_on_the_device_stays_there():
+    X, y, _ = make_table(0, 20 * SAMPLE, ("normal",) * 3, dtype=np.float32)
+    rows = jax.device_put(X)
+    with counted_transfers() as sizes:
+        assert DecisionTreeClassifier(max_depth=2, backend="jax").fit(rows, y).get_depth() == 2
+    assert sum(sizes) < X.nbytes / 2
 
 
 IN_A_NEW_PROCESS = """
