@@ -59,7 +59,9 @@ def draw_case(seed):
     parameters = _common_parameters(dice, kind, n_rows)
     is_cart = kind in (DecisionTreeClassifier, DecisionTreeRegressor)
     if is_cart:
-        parameters |= _cart_parameters(dice, kind, n_rows)
+        parameters |= _cart_parameters(
+            dice, kind, n_rows, parameters["max_depth"], parameters["pruning"]
+        )
     elif kind is ID3Classifier:
         parameters["min_gain"] = dice.mostly(0.0, 0.05)
     else:
@@ -74,7 +76,7 @@ def draw_case(seed):
         seed,
         n_rows + PROBES,
         columns,
-        _target(dice, parameters.get("criterion"), n_rows),
+        _target(dice, parameters.get("criterion")),
         outputs=dice.mostly(1, 1, 2) if is_cart else 1,
         missing=dice.pick(0, 0, 0.03, 0.3),
         weights=dice.pick(None, None, "whole", "fractional"),
@@ -90,7 +92,7 @@ def draw_case(seed):
         weights = np.append(weights[:4] + 1, weights[4:n_rows])
     if parameters.get("criterion") == "poisson":
         y[:4] += 1
-    if is_cart and dice.mostly(False, True):
+    if is_cart and parameters["splitter"] != "lookahead" and dice.mostly(False, True):
         parameters["monotonic_cst"] = _monotonic(dice, kind, parameters, X, y)
     return Case(kind(**parameters), X, y, weights, validation, probes)
 
@@ -116,12 +118,12 @@ def _common_parameters(dice, kind, n_rows):
     return parameters
 
 
-def _cart_parameters(dice, kind, n_rows):
+def _cart_parameters(dice, kind, n_rows, max_depth, pruning):
     if kind is DecisionTreeClassifier:
         criterion = dice.pick("gini", "gini", "entropy", "gain_ratio")
     else:
-        criterion = dice.pick("squared_error", "squared_error", "poisson")
-    return {
+        criterion = dice.pick("squared_error", "squared_error", "poisson", "absolute_error")
+    parameters = {
         "criterion": criterion,
         "splitter": dice.mostly("best", "best", "random"),
         "multiway": dice.mostly(False, True),
@@ -132,14 +134,22 @@ def _cart_parameters(dice, kind, n_rows):
         "max_features": dice.mostly(None, 1, "sqrt", 0.7),
         "max_leaf_nodes": dice.mostly(None, 2, 5, 12),
     }
+    can_look_ahead = criterion not in ("gain_ratio", "absolute_error") and pruning != "pre"
+    if can_look_ahead and dice.pick(True, False, False, False):
+        parameters |= {
+            "splitter": "lookahead",
+            "n_candidates": dice.pick(1, 5, 32),
+            "max_leaf_nodes": dice.pick(2, 5, 12, None if max_depth else 8),
+            "multiway": False,
+            "min_impurity_decrease": 0.0,
+            "max_features": None,
+        }
+    return parameters
 
 
-def _target(dice, criterion, n_rows):
+def _target(dice, criterion):
     if criterion == "poisson":
         return "count"
-    if criterion == "absolute_error" and n_rows > LARGE:
-        # Its brute force takes time for every distinct target.
-        return "whole"
     if criterion in ("squared_error", "absolute_error"):
         return dice.pick("real", "whole")
     return dice.pick(2, 2, 2, 3, 3, 9, 40)

@@ -1,5 +1,6 @@
 """A case's tree is the one that its parameters ask for."""
 
+from math import ceil
 from unittest.mock import patch
 
 import numpy as np
@@ -9,10 +10,14 @@ from sklearn.utils.class_weight import compute_sample_weight
 from jaxtree import C45Classifier
 from tests import plain_j48
 from tests.brute_force import CLOSE, check_tree
+from tests.grow.lookahead.oracle import check_ordinary, objective
+from tests.median_search import Search
 from tests.nested import assert_j48_tree
 
 # The plain J48 takes a row at a time.
 J48_ROWS = 250
+# The search for medians tries every target in every branch of every split.
+MEDIAN_ROWS = 40
 
 
 def check_growth(case):
@@ -21,11 +26,18 @@ def check_growth(case):
     if isinstance(model, C45Classifier):
         _check_c45(case)
         return
+    if getattr(model, "splitter", None) == "lookahead":
+        _check_lookahead(case)
+        return
     whole = clone(model).set_params(pruning=None, ccp_alpha=0.0)
     if max_leaves := getattr(model, "max_leaf_nodes", None):
         limited = clone(whole).fit(case.X, case.y, case.weights)
         whole.set_params(max_leaf_nodes=None)
-    check_tree(whole.fit(case.X, case.y, case.weights), case.X, case.y, case.weights)
+    whole.fit(case.X, case.y, case.weights)
+    if getattr(model, "criterion", None) == "absolute_error":
+        _check_medians(case, whole)
+    else:
+        check_tree(whole, case.X, case.y, case.weights)
     if max_leaves:
         _check_best_first(limited.tree_, whole.tree_, max_leaves)
     _nodes_in(whole.tree_, model.tree_)
@@ -61,6 +73,38 @@ def _check_best_first(limited, whole, max_leaves):
         assert priority[waiting].max() <= priority[taken].min(initial=np.inf) + CLOSE * cost[0]
         widest = max(len(whole.children(node)) for node in waiting)
         assert limited.n_leaves + widest - 1 > max_leaves
+
+
+def _check_lookahead(case):
+    """It keeps its limits, and is no worse than the greedy tree."""
+    model, X, y = clone(case.model).set_params(pruning=None), case.X, case.y
+    greedy = clone(model).set_params(splitter="best").fit(X, y, case.weights)
+    weights = np.ones(len(y)) if case.weights is None else case.weights
+    weights = weights * compute_sample_weight(getattr(model, "class_weight", None), y)
+    check_ordinary(model.fit(X, y, case.weights), X, y, weights)
+    assert objective(model, X, y, weights) <= objective(greedy, X, y, weights) + CLOSE
+
+
+def _check_medians(case, whole):
+    """Against a search that draws nothing, and knows only the limits on leaves and depth."""
+    X, y = case.X[:MEDIAN_ROWS], case.y[:MEDIAN_ROWS]
+    weights = None if case.weights is None else case.weights[:MEDIAN_ROWS]
+    X = X.apply(lambda column: column if column.dtype.kind == "f" else _few_categories(column))
+    model = clone(whole).set_params(
+        splitter="best",
+        max_features=None,
+        min_impurity_decrease=0.0,
+        min_samples_split=2,
+        min_samples_leaf=ceil(whole.min_samples_leaf),
+        min_samples_category=1,
+    )
+    Search(model.fit(X, y, weights), X, y, weights).check()
+
+
+def _few_categories(column):
+    """The search tries every subset."""
+    column = column.astype("str")
+    return column.where(column.isin(column.dropna().unique()[:4]))
 
 
 def _check_c45(case):

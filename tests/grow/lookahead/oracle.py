@@ -97,7 +97,10 @@ def check_ordinary(model, X, y, weights=None):
     for node in np.flatnonzero(tree.feature >= 0):
         assert tree.n_node_samples[node] >= model.min_samples_split
         if np.isfinite(tree.threshold[node]):
-            values = frame.iloc[:, tree.feature[node]].to_numpy()
+            values = frame.iloc[:, tree.feature[node]]
+            if values.dtype == "category":
+                values = values.cat.codes.where(values.notna())
+            values = values.to_numpy(float)
             left, right = (values[reaches[child]] for child in tree.children(node))
             low, high = np.nanmax(left), np.nanmin(right)
             assert abs(tree.threshold[node] - (low + high) / 2) < (high - low) / 100

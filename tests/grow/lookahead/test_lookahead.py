@@ -104,6 +104,25 @@ def test_xor_among_twenty_noise_columns_is_solved_where_greedy_growth_fails():
     assert solved[0] >= 8 and solved[1] <= 2
 
 
+@pytest.mark.skipif(not SHARED.is_dir(), reason="the tables are absent (../shared/lookahead)")
+@pytest.mark.parametrize(
+    ("limit", "part", "least"),
+    [
+        # The best of all trees reach 0.809 and 0.871.
+        ({"max_depth": 2}, "", 0.808),
+        ({"max_depth": 3}, "", 0.867),
+        ({"max_depth": 4}, "_test", 0.873),
+        ({"max_leaf_nodes": 8}, "_test", 0.863),
+    ],
+)
+def test_accuracy_on_real_tables(limit, part, least):
+    model, tables = searcher(ccp_cost="error", **limit), map(np.load, SHARED.glob("*.npz"))
+    scores = [
+        model.fit(one["X"], one["y"]).score(one[f"X{part}"], one[f"y{part}"]) for one in tables
+    ]
+    assert len(scores) == 8 and np.mean(scores) >= least
+
+
 @pytest.mark.parametrize("name", ["categories", "weights"])
 def test_the_tree_is_the_same_on_both_back_ends_and_any_threads(name):
     model, table = case(name)
