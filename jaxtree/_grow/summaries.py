@@ -7,6 +7,7 @@ from jaxtyping import Bool, Float64, Int, Int32
 
 from jaxtree._grow.backend import Backend
 from jaxtree._grow.criteria.formulas import Criterion
+from jaxtree._grow.criteria.numerics import sum_in_order
 from jaxtree._grow.criteria.scales import FixedPointScale, NodeStats, outgrown, rescale
 from jaxtree._grow.nodes import Summary
 from jaxtree._grow.problem import Problem
@@ -51,7 +52,7 @@ def class_summary(
     counts: Int32[Host, "outputs classes nodes"],
 ) -> Summary:
     """The summary of nodes with these class weights."""
-    weight = raw[0].sum(0)
+    weight = sum_in_order(raw[0])
     shares = raw / weight
     # 1 - share would lose a light class beside a heavy one.
     if raw.shape[1] == 2:
@@ -60,7 +61,8 @@ def class_summary(
         others = np.zeros_like(shares)
         others[:, 1:] += shares.cumsum(1)[:, :-1]
         others[:, :-1] += shares[:, ::-1].cumsum(1)[:, -2::-1]
-    impurity = criterion.class_impurity(shares, others).sum(1).sum(0) / len(raw)
+    by_output = sum_in_order(criterion.class_impurity(shares, others).swapaxes(0, 1))
+    impurity = sum_in_order(by_output) / len(raw)
     pure = ((raw > 0).sum(1) == 1).all(0)
     return Summary(n_rows, weight, impurity, pure, raw, counts)
 

@@ -80,7 +80,8 @@ def _check_lookahead(case):
     model, X, y = clone(case.model).set_params(pruning=None), case.X, case.y
     greedy = clone(model).set_params(splitter="best").fit(X, y, case.weights)
     weights = np.ones(len(y)) if case.weights is None else case.weights
-    weights = weights * compute_sample_weight(getattr(model, "class_weight", None), y)
+    if class_weight := getattr(model, "class_weight", None):
+        weights = weights * compute_sample_weight(class_weight, y)
     check_ordinary(model.fit(X, y, case.weights), X, y, weights)
     assert objective(model, X, y, weights) <= objective(greedy, X, y, weights) + CLOSE
 

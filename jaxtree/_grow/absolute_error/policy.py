@@ -10,6 +10,7 @@ from jaxtree._grow.absolute_error.steps import MedianSteps
 from jaxtree._grow.backend import Backend, Carry, CategoryTally, Cuts, Pairs, Query
 from jaxtree._grow.categories.search import CategorySplits
 from jaxtree._grow.cpu_backend.steps import CpuBackend
+from jaxtree._grow.criteria.numerics import sum_in_order
 from jaxtree._grow.nodes import Nodes
 from jaxtree._grow.policy import Policy
 from jaxtree._grow.random_cuts import drawn_pivots
@@ -24,7 +25,8 @@ class MedianPolicy(Policy):
 
     def describe(self, backend: Backend, nodes: Nodes) -> Nodes:
         median, deviation = self._steps(backend).medians(nodes.start, nodes.size)
-        summary = nodes.summary._replace(raw=median[:, None], impurity=deviation.mean(0))
+        impurity = sum_in_order(deviation) / len(deviation)
+        summary = nodes.summary._replace(raw=median[:, None], impurity=impurity)
         return nodes._replace(summary=summary)
 
     def query(self, nodes: Nodes) -> Query:

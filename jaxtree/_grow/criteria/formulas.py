@@ -29,6 +29,7 @@ from jaxtree._grow.criteria.numerics import (
     rint,
     sqrt,
     sum_first,
+    sum_in_order,
     sum_terms,
     where,
 )
@@ -145,7 +146,7 @@ class Criterion(_Fields):
 
     def impurity(self, mean: Reals, spread: Reals, span: Reals, step: Reals) -> Reals:
         """From the means of z, by output, and of the spread. `step` is the user's y for z = 1."""
-        return (spread * span - (mean * mean).mean(0)) * step * step
+        return (spread * span - sum_in_order(mean * mean) / len(mean)) * step * step
 
     # What follows from the above.
 
@@ -344,7 +345,7 @@ class Poisson(Criterion):
         return sum_first(np.where(sums > 0, shortfall - information(sums, shortfall), -np.inf))
 
     def tie_scale(self, total: Stats, span: Reals) -> Reals:
-        root = np.sqrt(np.maximum(real(self.layout.sums(total)).sum(0), 1))
+        root = np.sqrt(np.maximum(sum_in_order(real(self.layout.sums(total))), 1))
         rounding = 0 if self.layout.fractional else self.layout.weight(total) / root
         return np.maximum(TIE * root, rounding)
 
@@ -357,7 +358,7 @@ class Poisson(Criterion):
         return nats * (1 / self.layout.n_outputs)
 
     def impurity(self, mean: Reals, spread: Reals, span: Reals, step: Reals) -> Reals:
-        return (information(mean, span - mean).mean(0) - spread) * step
+        return (sum_in_order(information(mean, span - mean)) / len(mean) - spread) * step
 
 
 class AbsoluteError(Criterion):

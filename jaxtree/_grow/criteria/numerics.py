@@ -101,6 +101,11 @@ def sum_first(array: Any) -> Any:
     return sum_terms(lambda term: term, array)
 
 
+def sum_in_order(array: Reals) -> Reals:
+    """As `sum_first`, rounded alike for any number of nodes, which NumPy's own sum is not."""
+    return reduce(add, array)
+
+
 def sum_terms(term: Callable[..., Any], *arrays: Any) -> Any:
     """The sum of `term(*arrays)` over the first axis."""
     if len(arrays[0]) > UNROLLED_TERMS:
