@@ -139,8 +139,8 @@ CART = {
     ),
     "n_candidates": Parameter(
         [integer(1)],
-        'How many splits `splitter="lookahead"` tries at each node. More take longer, and tend to '
-        "give a better tree.",
+        'How many splits `splitter="lookahead"` follows to the full depth at each node. More take '
+        "longer, and tend to give a better tree.",
     ),
     "min_samples_split": Parameter(
         [integer(2), share("(]")],

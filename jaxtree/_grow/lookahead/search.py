@@ -29,8 +29,14 @@ EXTRA_DEPTH = 1
 # They run on about so many of the sample's rows, and on no fewer than so many of a node's.
 ROLLOUT_ROWS = 1 << 14
 LEAST_ROLLOUT_ROWS = 1 << 10
-# One in so many of a node's candidates is kept back, to be placed near the best of the others.
-KEPT_BACK = 4
+# A node's shortlist is so many times `n_candidates`. Where the completions are deep, a heat picks
+# the candidates from it: shallow completions on few rows. The first few need not qualify.
+SHORTLIST_FACTOR = 3
+HEAT_DEPTH = 2
+HEAT_ROWS = 1 << 11
+N_SEEDED = 4
+# For every so many candidates, one more is placed near the best of them.
+CANDIDATES_PER_NEIGHBOUR = 4
 
 
 @dataclass(eq=False)
@@ -73,11 +79,10 @@ class Search:
         sketch: Sketch = {}
         waiting: list[OpenNode] = []
         new, n_levels = [(ROOT, np.arange(self.sample.n_rows), self.max_splits)], 0
-        n_later = self.goal.n_candidates // KEPT_BACK
+        n_later = self.goal.n_candidates // CANDIDATES_PER_NEIGHBOUR
         while new and (n_left := self.max_splits - len(sketch)):
             opened = self._open(new)
-            first = self.goal.n_candidates
-            self._try({node: shortlist(node.cuts, first) for node in opened if node.horizon > 1})
+            self._try(self._candidates([node for node in opened if node.horizon > 1]))
             waiting += opened
             self._try(
                 {
@@ -119,19 +124,35 @@ class Search:
             opened[-1].begin(max_splits)
         return opened
 
+    def _candidates(self, nodes: list[OpenNode]) -> dict[OpenNode, Int[Host, "_"]]:
+        count = self.goal.n_candidates
+        listed = {node: shortlist(node.cuts, SHORTLIST_FACTOR * count) for node in nodes}
+        racing = [node for node in nodes if node.horizon > HEAT_DEPTH and len(listed[node]) > count]
+        if not racing:
+            return listed
+        heats = [self._trial(node, listed[node], HEAT_DEPTH, HEAT_ROWS) for node in racing]
+        results = roll_out(self.table, heats, max_splits=2**HEAT_DEPTH - 1)
+        for node, curves in zip(racing, results, strict=True):
+            saving = curves[:, -1].copy()
+            saving[:N_SEEDED] = np.inf
+            qualified = (-saving).argsort(kind="stable")[:count]
+            listed[node] = listed[node][np.sort(qualified)]
+        return listed
+
     def _try(self, candidates: dict[OpenNode, Int[Host, "_"]]) -> None:
         nodes = [node for node, places in candidates.items() if len(places)]
         if not nodes:
             return
-        trials = []
-        for node in nodes:
-            size = len(node.rows)
-            count = max(ceil(size * ROLLOUT_ROWS / self.sample.n_rows), LEAST_ROLLOUT_ROWS)
-            rows = node.rows[spread(size, count, self.goal.seed + 1)]
-            trials.append(Trial(node.cuts, candidates[node], rows, len(rows) / size, node.horizon))
+        trials = [self._trial(node, candidates[node], node.horizon, ROLLOUT_ROWS) for node in nodes]
         max_splits = max(node.curves.shape[1] for node in nodes) - 1
         for node, curves in zip(nodes, roll_out(self.table, trials, max_splits), strict=True):
             node.note(candidates[node], curves)
+
+    def _trial(self, node: OpenNode, places: Int[Host, "_"], depth: int, most_rows: int) -> Trial:
+        size = len(node.rows)
+        count = max(ceil(size * ROLLOUT_ROWS / self.sample.n_rows), LEAST_ROLLOUT_ROWS)
+        rows = node.rows[spread(size, min(count, most_rows), self.goal.seed + 1)]
+        return Trial(node.cuts, places, rows, len(rows) / size, depth)
 
     def _allot(self, nodes: list[OpenNode], n_splits: int) -> dict[OpenNode, int]:
         """The nodes that get any splits, and how many."""

@@ -24,8 +24,8 @@ class Offer(NamedTuple):
 # Its best cut, its best near the median, and its best in each quarter and each eighth. A cut near
 # the median gains nothing at once where columns interact, so every column's comes early.
 OFFERS = [
-    Offer((), 0, 2),
-    Offer((0.4, 0.6), 1, 0.5, with_ends=False),
+    Offer((), 0, 1),
+    Offer((0.4, 0.6), 1, 1, with_ends=False),
     Offer((0.25, 0.5, 0.75), 4, 4),
     Offer(tuple(np.arange(1, 8) / 8), 16, 8),
 ]
