@@ -4,7 +4,7 @@ import numpy as np
 from jaxtyping import Int, Int32, Int64, UInt8
 
 from jaxtree._grow.backend import CategoryTally, Pairs, Query
-from jaxtree._grow.cpu_backend.cells import unsigned
+from jaxtree._grow.cpu_backend.cells import signed, unsigned
 from jaxtree._grow.cpu_backend.codes import CategoryCodes
 from jaxtree._grow.cpu_backend.node_stats import Entries
 from jaxtree._grow.cpu_backend.state import GrowthState
@@ -16,6 +16,7 @@ from jaxtree._typing import Host
 ROW_COST = 4
 # Codes are also marked as seen by blocks, so that listing the few of a small node skips the rest.
 BLOCK_BITS = 5
+FEW_ROWS_PER_BLOCK = 4
 
 
 def tally_categories(state: GrowthState, query: Query, pairs: Pairs) -> CategoryTally:
@@ -25,7 +26,9 @@ def tally_categories(state: GrowthState, query: Query, pairs: Pairs) -> Category
     most_listed = np.minimum(size, codes.n_codes[column])
 
     def tally(worker: int, task: tuple[int, int]) -> CategoryTally:
-        capacity, length = most_listed[slice(*task)].sum(), np.empty(task[1] - task[0], np.int64)
+        # The listing has no branch, and so writes one code past its end.
+        capacity = most_listed[slice(*task)].sum() + 1
+        length = np.empty(task[1] - task[0], np.int64)
         code, stats = np.empty(capacity, np.int64), np.zeros((layout.width, capacity), layout.dtype)
         room = state.rooms[worker].for_routing(longest)
         n_blocks = (len(room[1]) >> BLOCK_BITS) + 1
@@ -61,31 +64,34 @@ def _tally(
         own = slice(start[pair], start[pair] + size[pair])
         rows, of_row = entries.row[own], codes.of_row[codes.lane[column[pair]]]
         for at in range(len(rows)):
-            of_entry[at] = of_row[rows[at]]
-        for at in range(len(rows)):
-            seen[unsigned(of_entry[at])] = block_seen[unsigned(of_entry[at] >> BLOCK_BITS)] = 1
-        before = n_listed
-        for block in range((codes.n_codes[column[pair]] >> BLOCK_BITS) + 1):
-            if block_seen[block]:
-                block_seen[block] = 0
-                for candidate in range(block << BLOCK_BITS, (block + 1) << BLOCK_BITS):
-                    if seen[candidate]:
-                        code[n_listed], place_of_code[candidate] = candidate, n_listed
-                        seen[candidate], n_listed = 0, n_listed + 1
+            of_entry[at] = own_code = of_row[rows[at]]
+            seen[own_code] = 1
+        n_blocks, before = (codes.n_codes[column[pair]] >> BLOCK_BITS) + 1, n_listed
+        skips_blocks = len(rows) < n_blocks * FEW_ROWS_PER_BLOCK
+        for at in range(len(rows) if skips_blocks else 0):
+            block_seen[unsigned(of_entry[at] >> BLOCK_BITS)] = 1
+        for block in range(n_blocks):
+            if block_seen[block] or not skips_blocks:
+                block_seen[block], first_code = 0, block << BLOCK_BITS
+                stop_code = min(first_code + (1 << BLOCK_BITS), codes.n_codes[column[pair]])
+                for candidate in range(first_code, stop_code):
+                    code[unsigned(n_listed)] = candidate
+                    place_of_code[unsigned(candidate)] = n_listed
+                    n_listed += signed(seen[unsigned(candidate)])
+                    seen[unsigned(candidate)] = 0
         length[pair - first] = n_listed - before
 
-        for at in range(len(rows)):
-            of_entry[at] = place_of_code[unsigned(of_entry[at])]
         for added in range(layout.n_outputs if layout.n_classes else layout.n_sums + 2):
             if layout.n_classes:
                 label, weight = entries.label[added, own], entries.amount[0, own]
                 of_output = stats[added * layout.n_classes :]
                 for at in range(len(rows)):
-                    of_output[label[at], unsigned(of_entry[at])] += weight[at]
+                    place = unsigned(place_of_code[unsigned(of_entry[at])])
+                    of_output[unsigned(label[at]), place] += weight[at]
             else:
                 amount, of_stat = entries.amount[added, own], stats[added]
                 for at in range(len(rows)):
-                    of_stat[unsigned(of_entry[at])] += amount[at]
+                    of_stat[unsigned(place_of_code[unsigned(of_entry[at])])] += amount[at]
         for at in range(len(rows) if layout.counted else 0):
-            stats[layout.width - 1, of_entry[at]] += 1
+            stats[layout.width - 1, place_of_code[of_entry[at]]] += 1
     return n_listed
