@@ -107,6 +107,7 @@ class CpuBackend:
         return tally_categories(self._state, query, pairs)
 
     def partition(self, tests: Tests, groupings: Groupings, scale: FixedPointScale) -> Parts:
+        self._state.workers.note_split(int(tests.size.sum()))
         return partition(self._state, tests, groupings, scale)
 
     def value_ranges(

@@ -95,13 +95,14 @@ def open_cpu_table(
     has_missing = rules.missing_apart and any(np.isnan(own.min(initial=0)) for own in cells[:2])
     problem = pose(data, options, rules, roots, has_missing)
     n_entries = int(problem.sizes(roots).sum())
-    compiled = count_cells(n_entries * data.matrix.shape[1] * max(problem.layout.n_sums // 3, 1))
+    cells_per_row = data.matrix.shape[1] * max(problem.layout.n_sums // 3, 1)
+    compiled = count_cells(n_entries * cells_per_row)
 
     with (
         thread_pool(n_threads) as pool,
         announced_compiling() if verbose and compiled else nullcontext(),
     ):
-        workers = Workers(pool, n_threads if compiled else 1, compiled)
+        workers = Workers(pool, n_threads if compiled else 1, compiled, cells_per_row)
         numeric, bins = np.flatnonzero(~data.schema.categorical), no_bins()
         if n_bins := _bin_count(problem, len(numeric)):
             bins = make_bins(workers, data.matrix, cells, numeric, n_bins)

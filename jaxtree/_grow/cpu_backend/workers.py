@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 from jaxtyping import Real
 
-from jaxtree._kernels.loops import Loop
+from jaxtree._kernels.loops import Loop, numba_is_available
 from jaxtree._kernels.threads import share_out
 from jaxtree._typing import Host
 
@@ -26,6 +26,11 @@ TASKS_PER_THREAD = 4
 # A process runs the loops as Python for its first so many cells. That takes about as long as
 # importing Numba and loading its cache, and a tenth as long as compiling.
 INTERPRETED_CELLS = 15_000
+# A deep tree or a search can be far more work than its cells suggest. So a fit goes over to the
+# compiled loops once it has split as much as that many cells, on so many levels.
+INTERPRETED_LEVELS = 20
+# Moving a row costs about as much as searching so many cells.
+CELLS_PER_MOVE = 2
 
 _cells_so_far = 0
 
@@ -43,11 +48,19 @@ def count_cells(cells: int) -> bool:
     return compiled
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Workers:
     pool: Executor
     count: int
     compiled: bool
+    cells_per_row: int
+    cells_split: int = 0
+
+    def note_split(self, n_rows: int) -> None:
+        self.cells_split += n_rows * (self.cells_per_row + CELLS_PER_MOVE)
+        is_overdue = self.cells_split > INTERPRETED_CELLS * INTERPRETED_LEVELS
+        if is_overdue and not self.compiled and numba_is_available():
+            self.compiled = count_cells(self.cells_split)
 
     def form(self, loop: Loop[..., R]) -> Callable[..., R]:
         return loop if self.compiled else loop.python

@@ -52,6 +52,17 @@ def test_loops_that_run_as_python_give_the_same_tree(case, monkeypatch):
     assert_identical(grown(case, 150, n_jobs=1), expected)
 
 
+@pytest.mark.parametrize(("max_depth", "goes_over"), [(3, False), (None, True)])
+def test_a_deep_tree_of_a_tiny_table_goes_over_to_compiled_loops(max_depth, goes_over, monkeypatch):
+    x = np.arange(200)
+    chain = DecisionTreeClassifier(max_depth=max_depth)
+    expected = chain.fit(x[:, None], x % 2).tree_
+    monkeypatch.setattr(workers, "INTERPRETED_CELLS", 400)
+    monkeypatch.setattr(workers, "_cells_so_far", 0)
+    assert_identical(chain.fit(x[:, None], x % 2).tree_, expected)
+    assert workers.wants_compiled(0) == goes_over
+
+
 def test_of_two_tied_cuts_in_different_parts_of_a_column_the_lower_wins(monkeypatch):
     monkeypatch.setattr(open_bins, "LEAST_PARTED", 0)
     x = np.arange(9000.0)
