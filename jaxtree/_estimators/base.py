@@ -16,6 +16,7 @@ from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from jaxtree._data.dataset import Dataset
+from jaxtree._data.hints import Table, Values
 from jaxtree._data.reading import count_classes, read_training, read_validation
 from jaxtree._data.table import encode_table
 from jaxtree._data.weights import class_weights
@@ -24,7 +25,6 @@ from jaxtree._estimators.allowed import require
 from jaxtree._estimators.fitted_tree import FittedTree
 from jaxtree._estimators.fitting import Plan, fit_tree
 from jaxtree._estimators.folds import folds, hold_out, is_fold_count, only
-from jaxtree._estimators.hints import Table, Values
 from jaxtree._estimators.importances import feature_importances
 from jaxtree._estimators.options import check_pruning, count_features
 from jaxtree._estimators.parameters import CROSS_VALIDATED, HOLD_OUT, Parameter

@@ -10,6 +10,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from jaxtree._data.dataset import Dataset
+from jaxtree._data.hints import Table, Values
 from jaxtree._data.targets import check_counts
 from jaxtree._estimators import parameters
 from jaxtree._estimators.base import BaseTree
@@ -26,8 +27,6 @@ from jaxtree._estimators.hints import (
     Pruning,
     Scoring,
     Seed,
-    Table,
-    Values,
 )
 from jaxtree._estimators.lookahead import check_lookahead
 from jaxtree._estimators.options import count_features, count_rows, draw_seed, monotonic_signs

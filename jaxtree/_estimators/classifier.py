@@ -10,8 +10,8 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.metadata_routing import UNUSED
 
 from jaxtree._data.dataset import Dataset
+from jaxtree._data.hints import Table
 from jaxtree._estimators.base import BaseTree
-from jaxtree._estimators.hints import Table
 from jaxtree._predict import batch
 
 Shares: TypeAlias = Float[np.ndarray, "rows classes"]

@@ -8,8 +8,8 @@ import numpy as np
 from jaxtyping import Integer
 from scipy import sparse
 
+from jaxtree._data.hints import Table
 from jaxtree._data.table import encode_table
-from jaxtree._estimators.hints import Table
 from jaxtree._predict import batch
 from jaxtree._tree import Tree
 

@@ -1,19 +1,11 @@
-"""The types of the estimators' arguments, for type checkers and editors."""
+"""The types of the estimators' parameters, for type checkers and editors."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, Protocol, TypeAlias
 
 import jax
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
-
-
-class DataFrame(Protocol):
-    """A table of pandas, Polars or Arrow."""
-
-    @property
-    def columns(self) -> Any: ...
 
 
 class Splitter(Protocol):
@@ -21,9 +13,6 @@ class Splitter(Protocol):
 
     def split(self, X: Any, y: Any) -> Iterable[tuple[Any, Any]]: ...
 
-
-Values: TypeAlias = ArrayLike | jax.Array | DataFrame | Sequence[Any]
-Table: TypeAlias = Values | sparse.sparray | sparse.spmatrix | Mapping[str, Any]
 
 Backend: TypeAlias = Literal["auto", "numba", "jax"]
 CategoricalFeatures: TypeAlias = Literal["from_dtype", "all"] | ArrayLike | None

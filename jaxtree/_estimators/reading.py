@@ -11,9 +11,9 @@ from jaxtyping import Float
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.validation import check_is_fitted
 
+from jaxtree._data.hints import Table
 from jaxtree._data.jax_arrays import to_host
 from jaxtree._data.table import encode_table
-from jaxtree._estimators.hints import Table
 from jaxtree._export import dot, rules, scikit_learn, shapley, sql, text
 from jaxtree._export.rules import Rule, Rules
 from jaxtree._export.view import Names, View

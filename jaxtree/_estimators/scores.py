@@ -5,10 +5,11 @@ from __future__ import annotations
 import numpy as np
 from jaxtyping import Shaped
 
+from jaxtree._data.hints import Table, Values
 from jaxtree._data.reading import read_training
 from jaxtree._estimators.allowed import BOOLEAN, require
 from jaxtree._estimators.classifier import require_one_output
-from jaxtree._estimators.hints import CategoricalFeatures, Table, Values
+from jaxtree._estimators.hints import CategoricalFeatures
 from jaxtree._grow import scores
 
 

@@ -1,11 +1,12 @@
 """The tree as if-then rules."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
 import numpy as np
 from jaxtyping import Bool
 
+from jaxtree._data.hints import Table, Values
 from jaxtree._data.jax_arrays import to_host
 from jaxtree._data.table import encode_table
 from jaxtree._export.conditions import Condition
@@ -15,9 +16,6 @@ from jaxtree._export.paths import Paths
 from jaxtree._export.view import View
 from jaxtree._predict.route import destinations
 from jaxtree._tree import Tree
-
-if TYPE_CHECKING:
-    from jaxtree._estimators.hints import Table, Values
 
 # A notebook echoes the last value of a cell; this many rules fill a screen.
 ECHOED_RULES = 30
@@ -74,7 +72,7 @@ class Rule(Sequence[Any]):
         counts = self._paths.tree._counts[self.node, 0] * (not self._is_stop)
         return dict(zip(labels[0], counts.tolist(), strict=True))
 
-    def matches(self, X: "Table") -> Bool[np.ndarray, "rows"]:
+    def matches(self, X: Table) -> Bool[np.ndarray, "rows"]:
         """Whether each row of `X` meets every condition, fallbacks included."""
         matrix = to_host(encode_table(X, self._paths.tree._schema))
         rows, met = np.arange(len(matrix)), np.ones(len(matrix), bool)
@@ -154,7 +152,7 @@ class Rules(Sequence[Rule]):
                 column.append(cell)
         return table
 
-    def evaluate(self, X: "Table", y: "Values") -> dict[str, list[Any]]:
+    def evaluate(self, X: Table, y: Values) -> dict[str, list[Any]]:
         """How each rule does on these rows, as equal-length columns ready for a data frame.
 
         They are `node`, `conditions`, `prediction` and `n_rows`; then `accuracy`, and the `share`

@@ -1,1 +1,1 @@
-"""Array primitives, each in its accelerator and its CPU form."""
+"""What growth and prediction share: compiled loops, threads, devices and ordered keys."""
