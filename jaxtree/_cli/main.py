@@ -55,6 +55,9 @@ def _describe(error: Exception) -> str:
         return f'This needs {error.name}. Install it with pip install ".[{extra}]".'
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
+    if isinstance(error, UnicodeEncodeError) and not error.encoding.startswith("utf"):
+        letter = error.object[error.start]
+        return f"Standard output's encoding lacks {letter!a}. Set PYTHONIOENCODING=utf-8."
     if isinstance(error, ValueError | TypeError | ImportError):
         return str(error)
     return f"{type(error).__name__}: {error}"

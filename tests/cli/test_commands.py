@@ -1,5 +1,6 @@
 """The three commands, from the arguments to what they print and write."""
 
+import io
 import os
 import re
 import subprocess
@@ -242,3 +243,11 @@ def test_the_program_reads_a_pipe_whatever_the_temporary_folder_is_called(tmp_pa
     )
     assert (program.returncode, program.stderr) == (0, "")
     assert "60 rows, 3 columns" in program.stdout
+
+
+def test_an_output_encoding_that_lacks_a_letter_is_named_with_its_fix(fit, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii"))
+        result = fit(*WHOLE, text=two_columns(("1", "Zürich"), ("2", "Bern")))
+    assert result.error.endswith("lacks '\\xfc'. Set PYTHONIOENCODING=utf-8.")
+    assert list(load("m").classes_) == ["Bern", "Zürich"]
