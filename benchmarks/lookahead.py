@@ -41,7 +41,7 @@ def measure(learner, limit, size, table):
     fit = partial(model.fit, table["X"], table["y"])
     first = once(fit)
     return Figures(
-        leaves=model.get_n_leaves(),
+        leaves=model.get_num_leaf_nodes() if learner == "ConTree" else model.get_n_leaves(),
         training=np.mean(model.predict(table["X"]) == table["y"]),
         held_out=np.mean(model.predict(table["X_test"]) == table["y_test"]),
         seconds=first if learner == "ConTree" else best(fit),
