@@ -90,18 +90,22 @@ def pool_rare(
     stats: Int[Host, "stats listed"], runs: ItemRuns, rare: Bool[Host, "listed"]
 ) -> tuple[Int[Host, "listed"], Int[Host, "stats items"], ItemRuns]:
     """Have each pair's rare categories join the first of them. Tells each category's item."""
-    place, first = np.arange(len(rare)), starts(runs.length)
     if not rare.any():
-        return place, stats, runs
-    first_rare = np.minimum.reduceat(np.where(rare, place, len(rare)), first)
-    has_pool = first_rare < len(rare)
-    leader = np.where(rare, first_rare.repeat(runs.length), place)
-    leads = leader == place
-    item = (leads.cumsum() - 1)[leader]
-    pooled = stats.compress(leads, 1)
-    pools = np.add.reduceat(stats * rare, first, 1, stats.dtype)
-    pooled[:, item[first_rare[has_pool]]] = pools[:, has_pool]
-    return item, pooled, runs._replace(length=np.add.reduceat(leads, first))
+        return np.arange(len(rare)), stats, runs
+    first, rare_or_end = starts(runs.length), np.flatnonzero(np.append(rare, True))
+    first_rare = rare_or_end[rare_or_end.searchsorted(first)]
+    has_pool = first_rare < first + runs.length
+    leads = ~rare
+    leads[first_rare[has_pool]] = True
+    leaders = np.flatnonzero(leads)
+    first_item, pool = leaders.searchsorted(first), leaders.searchsorted(first_rare)
+    item = pool.repeat(runs.length)
+    item[leaders] = np.arange(len(leaders))
+    # A pool's leader takes on whatever the pair's items lack of its total.
+    pooled = stats[:, leaders]
+    lacking = runs.total - np.add.reduceat(pooled, first_item, 1, stats.dtype)
+    pooled[:, pool[has_pool]] += lacking[:, has_pool]
+    return item, pooled, runs._replace(length=np.diff(first_item, append=len(leaders)))
 
 
 def drawn_sides(length: Int[Host, "pairs"], lot: UInt64[Host, "pairs"]) -> Bool[Host, "items"]:

@@ -10,10 +10,10 @@ from jaxtree._grow.cpu_backend.node_stats import Entries
 from jaxtree._grow.cpu_backend.state import GrowthState
 from jaxtree._grow.criteria.statistics import Layout
 from jaxtree._grow.records import join
-from jaxtree._kernels.loops import loop
+from jaxtree._kernels.loops import inner, loop
 from jaxtree._typing import Host
 
-ROW_COST = 4
+ROW_COST = 3
 # Codes are also marked as seen by blocks, so that listing the few of a small node skips the rest.
 BLOCK_BITS = 5
 FEW_ROWS_PER_BLOCK = 4
@@ -61,37 +61,87 @@ def _tally(
     """Returns how many categories are listed."""
     n_listed = 0
     for pair in range(first, stop):
-        own = slice(start[pair], start[pair] + size[pair])
+        own, n_codes = slice(start[pair], start[pair] + size[pair]), codes.n_codes[column[pair]]
         rows, of_row = entries.row[own], codes.of_row[codes.lane[column[pair]]]
+        place, own_code = of_entry[: len(rows)], code[n_listed:]
         for at in range(len(rows)):
-            of_entry[at] = own_code = of_row[rows[at]]
-            seen[own_code] = 1
-        n_blocks, before = (codes.n_codes[column[pair]] >> BLOCK_BITS) + 1, n_listed
-        skips_blocks = len(rows) < n_blocks * FEW_ROWS_PER_BLOCK
-        for at in range(len(rows) if skips_blocks else 0):
-            block_seen[unsigned(of_entry[at] >> BLOCK_BITS)] = 1
-        for block in range(n_blocks):
-            if block_seen[block] or not skips_blocks:
-                block_seen[block], first_code = 0, block << BLOCK_BITS
-                stop_code = min(first_code + (1 << BLOCK_BITS), codes.n_codes[column[pair]])
-                for candidate in range(first_code, stop_code):
-                    code[unsigned(n_listed)] = candidate
-                    place_of_code[unsigned(candidate)] = n_listed
-                    n_listed += signed(seen[unsigned(candidate)])
-                    seen[unsigned(candidate)] = 0
-        length[pair - first] = n_listed - before
+            place[at] = of_row[rows[at]]
+        # With a row for each code, it is quicker to add up at the codes and then close the gaps.
+        count, at_codes = 0, len(rows) >= n_codes
+        if not at_codes:
+            count = _list_seen(place, n_codes, seen, block_seen, own_code)
+            for listed in range(count):
+                place_of_code[unsigned(own_code[listed])] = listed
+            for at in range(len(rows)):
+                place[at] = place_of_code[unsigned(place[at])]
+        _add_entries(layout, entries, start[pair], place, stats, n_listed)
+        if at_codes:
+            count = _drop_empty(n_codes, own_code, stats[:, n_listed:])
+        length[pair - first] = count
+        n_listed += count
+    return n_listed
 
-        for added in range(layout.n_outputs if layout.n_classes else layout.n_sums + 2):
-            if layout.n_classes:
-                label, weight = entries.label[added, own], entries.amount[0, own]
-                of_output = stats[added * layout.n_classes :]
-                for at in range(len(rows)):
-                    place = unsigned(place_of_code[unsigned(of_entry[at])])
-                    of_output[unsigned(label[at]), place] += weight[at]
-            else:
-                amount, of_stat = entries.amount[added, own], stats[added]
-                for at in range(len(rows)):
-                    of_stat[unsigned(place_of_code[unsigned(of_entry[at])])] += amount[at]
-        for at in range(len(rows) if layout.counted else 0):
-            stats[layout.width - 1, place_of_code[of_entry[at]]] += 1
+
+@inner
+def _add_entries(
+    layout: Layout,
+    entries: Entries,
+    start: int,
+    place: Int32[Host, "rows"],
+    stats: Int[Host, "stats listed"],
+    offset: int,
+) -> None:
+    """Add each entry from `start` on to the statistics at its place, counted from `offset`."""
+    own = slice(start, start + len(place))
+    for added in range(layout.n_outputs if layout.n_classes else layout.n_sums + 2):
+        if layout.n_classes:
+            label, weight = entries.label[added, own], entries.amount[0, own]
+            of_output = stats[added * layout.n_classes :]
+            for at in range(len(place)):
+                of_output[unsigned(label[at]), unsigned(offset + place[at])] += weight[at]
+        else:
+            amount, of_stat = entries.amount[added, own], stats[added, offset:]
+            for at in range(len(place)):
+                of_stat[unsigned(place[at])] += amount[at]
+    for at in range(len(place) if layout.counted else 0):
+        stats[layout.width - 1, unsigned(offset + place[at])] += 1
+
+
+@inner
+def _drop_empty(n_codes: int, code: Int64[Host, "_"], stats: Int[Host, "stats _"]) -> int:
+    """Close the gaps in statistics that stand at their codes, and list the codes that are left."""
+    n_kept = 0
+    for candidate in range(n_codes):
+        occurs = False
+        for stat in range(len(stats)):
+            amount, stats[stat, candidate] = stats[stat, candidate], 0
+            stats[stat, unsigned(n_kept)] = amount
+            occurs |= amount != 0
+        code[unsigned(n_kept)] = candidate
+        n_kept += signed(occurs)
+    return n_kept
+
+
+@inner
+def _list_seen(
+    of_entry: Int32[Host, "rows"],
+    n_codes: int,
+    seen: UInt8[Host, "_"],
+    block_seen: UInt8[Host, "blocks"],
+    code: Int64[Host, "_"],
+) -> int:
+    """List the codes that occur, in order. The marks are clear before and after."""
+    n_blocks, n_listed = (n_codes >> BLOCK_BITS) + 1, 0
+    skips_blocks = len(of_entry) < n_blocks * FEW_ROWS_PER_BLOCK
+    for at in range(len(of_entry)):
+        seen[unsigned(of_entry[at])] = 1
+    for at in range(len(of_entry) if skips_blocks else 0):
+        block_seen[unsigned(of_entry[at] >> BLOCK_BITS)] = 1
+    for block in range(n_blocks):
+        if block_seen[block] or not skips_blocks:
+            block_seen[block], first_code = 0, block << BLOCK_BITS
+            for candidate in range(first_code, min(first_code + (1 << BLOCK_BITS), n_codes)):
+                code[unsigned(n_listed)] = candidate
+                n_listed += signed(seen[unsigned(candidate)])
+                seen[unsigned(candidate)] = 0
     return n_listed
