@@ -293,7 +293,8 @@ class Node:
             lower = self.gain(branches[last < below]) >= gain - TIED * self.impurity
             assert not lower.any(), f"{self}: a threshold under {threshold} ties"
         if not (x > threshold).any():
-            assert threshold == np.inf, f"{self} asks what is missing, yet has a threshold"
+            expected = below if self.problem.is_random and np.isfinite(below) else np.inf
+            assert threshold == expected, f"{self} asks what is missing, yet at {threshold}"
             return
         above = x[x > threshold].min()
         assert np.isfinite(threshold) or np.isinf(below), f"{self}: threshold {threshold}"

@@ -155,8 +155,8 @@ class Policy:
     ) -> Float64[Host, "cuts"]:
         if self.problem.options.splitter != "random":
             return midway(low, high)
-        # A random cut is its own threshold, where it is a number with one above it.
-        return np.where(np.isfinite(low) & ~np.isnan(high), low + 0.0, midway(low, high))
+        # A random cut is its own threshold, as in scikit-learn even with no number above it.
+        return np.where(np.isfinite(low), low + 0.0, midway(low, high))
 
     def missing_branches(self, learned: Int[Host, "splits"]) -> Int[Host, "splits"]:
         """Where the tree sends a missing value, given the branch that training would choose."""

@@ -231,6 +231,11 @@ def test_the_loops_give_the_same_tree_as_python(monkeypatch):
     assert_same_tree(fit(*table, monotonic_cst=[0, 1, 0]), compiled)
 
 
+def test_the_deviation_of_whole_targets_is_rounded_once():
+    model = fit([[3], [5], [3], [8], [5]], [6, 7, 3, 4, 3], max_leaf_nodes=2)
+    assert model.tree_.impurity.tolist() == [7 / 5, 3 / 2, 4 / 3]
+
+
 def test_a_model_is_saved_and_speaks_of_medians(tmp_path):
     X, y, _ = make_table(13, 80, MIXED, "real")
     model = fit(X, y, max_depth=3)

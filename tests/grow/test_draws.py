@@ -1,6 +1,8 @@
-"""`max_features`: the columns that a node draws."""
+"""What a node draws: columns under `max_features`, and cuts under `splitter="random"`."""
 
+import numpy as np
 import pytest
+from scipy import stats
 from sklearn.datasets import load_iris
 
 from jaxtree import DecisionTreeClassifier
@@ -12,3 +14,18 @@ def test_a_node_draws_on_until_a_column_can_split_it(seed):
     for table in (X, X.round()):
         drawn = DecisionTreeClassifier(max_features="sqrt", random_state=seed).fit(table, y)
         assert drawn.score(table, y) == DecisionTreeClassifier().fit(table, y).score(table, y)
+
+
+def random_threshold(x, y, seed):
+    model = DecisionTreeClassifier(splitter="random", max_depth=1, random_state=seed)
+    return model.fit(np.c_[x], y).tree_.threshold[0]
+
+
+def test_random_thresholds_are_spread_evenly_over_the_range_and_not_over_the_rows():
+    x, y = [2, 2.1, 2.2, 2.3, 12], [0, 0, 0, 0, 1]
+    drawn = [random_threshold(x, y, seed) for seed in range(100)]
+    assert stats.kstest(drawn, stats.uniform(2, 10).cdf).pvalue > 0.01
+
+
+def test_a_random_threshold_stays_in_the_range_of_a_single_value():
+    assert random_threshold([np.nan, 1.5, np.nan], [0, 1, 0], seed=0) == 1.5

@@ -19,6 +19,11 @@ EXPECTED = {
     "test_huge_allocations": Expected("DID NOT RAISE", PRIVATE),
     "test_almost_constant_feature": Expected("== 0", "Precision"),
     "test_big_input": Expected("DID NOT RAISE", "Precision"),
+    "test_export_text": Expected(r"\+ \|--- feature_0 <= 0.00", "Ties"),
+    "test_export_text_feature_class_names_array_support": Expected(r"\+ \|--- a <= 0.00", "Ties"),
+    "test_min_weight_fraction_leaf_on_sparse_input": Expected(
+        r"\(9\) >= \(30 \* ", "`min_weight_fraction_leaf`"
+    ),
     "test_missing_value_errors": Expected("DID NOT RAISE", "Sparse `X`"),
     "test_friedman_mse_deprecation": Expected("DID NOT WARN", '`criterion="friedman_mse"`'),
 }

@@ -1,5 +1,6 @@
 """Ranking each node's entries by target, which gives its median and serves all its columns."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -99,6 +100,9 @@ def rank_nodes(
         for item in range(size):
             total += weight[item]
         lower_unit, upper_unit = middle_units(total)
+        # A power of two keeps the sum of deviations finite, and whole ones exact.
+        scaled_total = math.frexp(float(total))[0]
+        scale = scaled_total / float(total)
         for output in range(len(y)):
             for item in range(size):
                 target = ranks.target[output, start + item] = y[output, row[start + item]]
@@ -112,10 +116,10 @@ def rank_nodes(
                 through += weight[own]
                 lower, upper = lower + (through < lower_unit), upper + (through < upper_unit)
             ranks.n_lower[output, start] = lower + 1
-            middle, mean = sorter.value[lower] / 2 + sorter.value[upper] / 2, 0.0
-            lost = 0.0
+            middle = sorter.value[lower] / 2 + sorter.value[upper] / 2
+            summed, lost = 0.0, 0.0
             for rank in range(size):
                 # Kahan's sum: pruning tells a split of no gain by the last digits.
-                term = weight[sorter.item[rank]] / total * abs(sorter.value[rank] - middle) - lost
-                mean, lost = mean + term, (mean + term) - mean - term
-            median[output, node], deviation[output, node] = middle, mean
+                term = weight[sorter.item[rank]] * scale * abs(sorter.value[rank] - middle) - lost
+                summed, lost = summed + term, (summed + term) - summed - term
+            median[output, node], deviation[output, node] = middle, summed / scaled_total
