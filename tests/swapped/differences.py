@@ -17,6 +17,19 @@ EXPECTED = {
     "test_build_pruned_tree_infinite_loop": Expected("expected sklearn.tree._tree.Tree", PRIVATE),
     # It asks that the compiled builder run out of memory, since that reserves all its leaves.
     "test_huge_allocations": Expected("DID NOT RAISE", PRIVATE),
+    "test_split_impurity": Expected("no attribute '_preprocess_X'", PRIVATE),
+    "test_fit_categorical_raw_labels_are_reencoded": Expected("'_categorical_encoder'", PRIVATE),
+    # These ask for the private code of a split that is stored as a hash.
+    "test_random_splitter_categorical": Expected(r"int8\(1\) == 2", PRIVATE),
+    "test_random_splitter_high_cardinality_categorical": Expected(r"int8\(1\) == 2", PRIVATE),
+    "test_fit_categorical_missing_values": Expected("Arrays are not equal", "An unseen category"),
+    "test_error": Expected("DID NOT RAISE", "Categorical columns"),
+    "test_no_sparse_with_categorical": Expected("DID NOT RAISE", "Categorical columns"),
+    "test_fit_categorical_with_absolute_error": Expected("DID NOT RAISE", "Categorical columns"),
+    "test_decision_tree_best_splitter_rejects_categorical_limits": Expected(
+        "DID NOT RAISE", "Categorical columns"
+    ),
+    "test_predict_sparse_int64_indices_raises": Expected("DID NOT RAISE", "Sparse `X`"),
     "test_almost_constant_feature": Expected("== 0", "Precision"),
     "test_big_input": Expected("DID NOT RAISE", "Precision"),
     "test_export_text": Expected(r"\+ \|--- feature_0 <= 0.00", "Ties"),

@@ -7,11 +7,13 @@ may have its own words. Any failure counts that `differences.py` does not accoun
 import re
 from functools import partialmethod, wraps
 
+import numpy as np
 import pytest
 import sklearn.ensemble  # Imported before the swap, so that its forests keep their own trees.
 import sklearn.tree
 
 import jaxtree
+from jaxtree._estimators.fitted_tree import FittedTree
 from tests.swapped.differences import EXPECTED
 
 
@@ -67,6 +69,19 @@ def _classes_of(module):
 def any_wording(monkeypatch):
     raises = pytest.raises
     monkeypatch.setattr(pytest, "raises", lambda kind, *rest, match=None: raises(kind, *rest))
+
+
+@pytest.fixture(autouse=True)
+def private_attributes(monkeypatch):
+    """Stand-ins for two that tests read in passing, so that their other checks are reached."""
+    stand_ins = {
+        "split_kind": lambda tree: np.isnan(tree.threshold).astype(np.int8),
+        "_n_categories": lambda tree: np.where(
+            tree._schema.categorical, tree._schema.n_categories, -1
+        ),
+    }
+    for name, read in stand_ins.items():
+        monkeypatch.setattr(FittedTree, name, property(read), raising=False)
 
 
 @pytest.hookimpl(wrapper=True)

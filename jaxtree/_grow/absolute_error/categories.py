@@ -8,7 +8,7 @@ from jaxtyping import Int, UInt64
 from jaxtree._grow.absolute_error.groups import Grouped
 from jaxtree._grow.absolute_error.steps import MedianSteps
 from jaxtree._grow.backend import CategoryTally, Pairs, Query
-from jaxtree._grow.categories.search import CategorySplits, drawn_sides, pool_rare
+from jaxtree._grow.categories.search import CategorySplits, drawn_sides, pool_rare, two_branches
 from jaxtree._grow.categories.subsets import EXHAUSTIVE, ORDERS, WORKSPACE, ItemRuns, Parting
 from jaxtree._grow.criteria.constraints import large_enough
 from jaxtree._grow.problem import Problem
@@ -39,10 +39,8 @@ def split_by_medians(
     else:
         goes_left = drawn_sides(runs.length, lot)
         parting = Parting(search.score(1 - goes_left), goes_left)
-    # The lowest code goes left.
-    left = parting.left[item]
-    branch = left != left[starts(length)].repeat(length)
-    return CategorySplits(parting.score, branch.astype(np.int64))
+    branch = two_branches(parting.left[item], length, is_drawn=lot is not None)
+    return CategorySplits(parting.score, branch)
 
 
 @dataclass(frozen=True, eq=False)

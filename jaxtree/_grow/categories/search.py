@@ -56,13 +56,19 @@ def split_categories(
             parting = best_subsets(criterion, stats, runs, _is_limited(problem))
         else:
             parting = _random_subsets(criterion, stats, runs, lot[group])
-        # The lowest code goes left.
-        left = parting.left[item]
-        branch = left != left[starts(length)].repeat(length)
-        return CategorySplits(parting.score, branch.astype(np.int64))
+        branch = two_branches(parting.left[item], length, is_drawn=lot is not None)
+        return CategorySplits(parting.score, branch)
 
     groups = pack_runs(tally.length, BATCH // criterion.layout.width + 1)
     return join([split(group) for group in groups])
+
+
+def two_branches(
+    left: Bool[Host, "listed"], length: Int[Host, "pairs"], is_drawn: bool
+) -> Int[Host, "listed"]:
+    """Sides stay as they were drawn. After a search, the lowest code's side is the first."""
+    first_side = True if is_drawn else left[starts(length)].repeat(length)
+    return (left != first_side).astype(np.int64)
 
 
 def branch_for_each(
@@ -109,11 +115,11 @@ def pool_rare(
 
 
 def drawn_sides(length: Int[Host, "pairs"], lot: UInt64[Host, "pairs"]) -> Bool[Host, "items"]:
-    """The items that go left: each gets a random value, and these are cut as numbers are."""
+    """The items that go left: each with even odds, but never none or all of several."""
     first, owner = starts(length), owners(length)
     value = uniform(lot[owner], 1 + np.arange(len(owner)) - first[owner])
     least, greatest = np.minimum.reduceat(value, first), np.maximum.reduceat(value, first)
-    cut = least + uniform(lot, 0 * first) * (greatest - least)
+    cut = np.clip(0.5, least, np.nextafter(greatest, least))
     return value <= cut[owner]
 
 
