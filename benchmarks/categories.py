@@ -20,7 +20,7 @@ from jaxtree import DecisionTreeClassifier, DecisionTreeRegressor
 
 LEAVES = 16
 LEAF_ROWS = 20
-SPLITS = 5
+SPLITS = 20
 HELD_OUT = 0.3
 
 
