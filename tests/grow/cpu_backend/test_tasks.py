@@ -89,6 +89,15 @@ def test_on_sixteen_threads_no_task_at_the_root_holds_an_eighth_of_its_work(monk
     assert all(largest <= total / 8 for largest, total in long_batches)
 
 
+@pytest.fixture
+def ctrl_c_interrupts():
+    """Handle Ctrl-C as in a terminal; a process started in the background ignores it."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
+@pytest.mark.usefixtures("ctrl_c_interrupts")
 def test_ctrl_c_leaves_the_rest_of_a_batch_undone(monkeypatch):
     run, started = Workers.map, count()
 
