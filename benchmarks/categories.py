@@ -64,9 +64,6 @@ CHOSEN_ON = [
     Source("nlme/MathAchieve", "MathAch", codes="School"),
     Source("lme4/VerbAgg", "r2", equals("Y"), "resp", codes="id"),
     Source("ggplot2/mpg", "hwy", dropped="cty"),
-]
-# These played no part in the choice.
-CHECKED_ON = [
     Source("modeldata/ames", "Sale_Price", np.log),
     Source("modeldata/hotel_rates", "avg_price_per_room", dropped="arrival_date"),
     Source("ISLR/Auto", "mpg"),
@@ -79,6 +76,21 @@ CHECKED_ON = [
     Source("mlmRev/guImmun", "immun", equals("Y"), "kid mom", codes="comm"),
     Source("mlmRev/ScotsSec", "attain", codes="primary second"),
     Source("modeldata/tate_text", "year", dropped="id title"),
+]
+# These played no part in the choice.
+CHECKED_ON = [
+    Source("openintro/resume", "received_callback", equals(1), codes="job_ad_id"),
+    Source("ISLR/Caravan", "Purchase", equals("Yes"), codes="MOSTYPE"),
+    Source("DAAG/nassCDS", "dead", equals("dead"), "injSeverity weight"),
+    Source("modeldata/hpc_data", "class", equals("L")),
+    Source("Ecdat/Benefits", "ui", equals("yes"), codes="state"),
+    Source("mlmRev/guPrenat", "prenat", equals("Modern"), "kid mom", codes="cluster"),
+    Source("openintro/mn_police_use_of_force", "is_911_call", equals("Yes"), "response_datetime"),
+    Source("stevedata/gss_wages", "realrinc", np.log, codes="occ10"),
+    Source("mlmRev/Exam", "normexam", dropped="student", codes="school"),
+    Source("mlmRev/Gcsemv", "written", dropped="student", codes="school"),
+    Source("AER/Guns", "violent", np.log, "murder robbery"),
+    Source("lme4/grouseticks", "TICKS", np.log1p, "INDEX", codes="BROOD LOCATION"),
 ]
 
 

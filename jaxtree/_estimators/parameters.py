@@ -175,9 +175,10 @@ CART = {
     "min_samples_category": Parameter(
         [integer(1), text("auto")],
         "In a subset split, the categories with fewer rows in the node move together as one. "
-        '`"auto"` leaves columns of up to 12 categories alone, and takes 10 to 100 rows for each '
-        "other: the more, the less its categories differ. Left at 1, `fit` warns if over a tenth "
-        'of the grown tree\'s decrease in impurity comes from splits that `"auto"` would forbid.',
+        '`"auto"` leaves columns of up to 12 categories alone, and takes 10 to 200 rows for each '
+        "other: more where its categories differ little, or a class is rare. Left at 1, `fit` "
+        "warns if over a tenth of the grown tree's decrease in impurity comes from splits that "
+        '`"auto"` would forbid.',
     ),
 }
 

@@ -19,11 +19,12 @@ from jaxtree._tree import Tree
 
 # Columns of up to this many categories are left alone.
 FEW_CATEGORIES = 12
-# A category stands alone once its signal is this many times its noise, within these numbers of
-# rows. All three had the best worst case on the first tables of `benchmarks/categories.py`.
-SIGNAL_TO_NOISE = 2
+# A category stands alone once its signal equals its noise, within these numbers of rows. The rule
+# was chosen on the first tables of `benchmarks/categories.py`.
 LEAST_ROWS = 10
-MOST_ROWS = 100
+MOST_ROWS = 200
+# Cochran's rule: a mean is about normal from so many rows, times the squared skewness.
+COCHRAN_ROWS = 25
 # The share of a tree's decrease in impurity that may rest on rare categories without a warning.
 TOLERATED_SHARE = 0.1
 
@@ -73,9 +74,19 @@ def _threshold(data: Dataset, feature: int) -> int:
     # The estimates of a one-way analysis of variance with random effects.
     within = (total - between) / (n_rows - n_groups)
     signal = (between - (n_groups - 1) * within) / (n_rows - (size**2).sum() / n_rows)
-    if SIGNAL_TO_NOISE * within >= MOST_ROWS * signal:
+    if within >= MOST_ROWS * signal:
         return MOST_ROWS
-    return max(int(SIGNAL_TO_NOISE * within / signal), LEAST_ROWS)
+    return int(np.clip(max(within / signal, _rows_for_skew(data, rows)), LEAST_ROWS, MOST_ROWS))
+
+
+def _rows_for_skew(data: Dataset, rows: Integer[np.ndarray, "rows"]) -> float:
+    """Where one class has most of the rows, a small category's mean rests on a handful."""
+    if data.classes is None:
+        return 0.0
+    majority = min(np.bincount(y).max() for y in data.y.take(rows, axis=0).T) / len(rows)
+    if not 0.5 < majority < 1:
+        return 0.0
+    return COCHRAN_ROWS * (2 * majority - 1) ** 2 / (majority * (1 - majority))
 
 
 def _sums_of_squares(
