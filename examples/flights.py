@@ -58,9 +58,11 @@ def main():
         raise SystemExit("The two back ends grew different trees.")
     print("It is the same tree.")
 
-    print("\n== A tree to read: 8 leaves, found by looking ahead")
+    print("\n== A tree to read: 8 leaves, chosen for accuracy by looking ahead")
     readable = X.columns.drop(["tailnum", "dest", "flight"])
-    small = DecisionTreeClassifier(splitter="lookahead", max_leaf_nodes=8, random_state=0)
+    small = DecisionTreeClassifier(
+        splitter="lookahead", max_leaf_nodes=8, ccp_cost="error", random_state=0
+    )
     print(small.fit(X_train[readable], y_train).to_text())
     greedy = DecisionTreeClassifier(max_leaf_nodes=8).fit(X_train[readable], y_train)
 
