@@ -7,7 +7,7 @@ from jaxtree._estimators.loading import load
 from jaxtree._estimators.scores import feature_scores
 from jaxtree._estimators.tree_functions import export_text, plot_tree
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "C45Classifier",
