@@ -31,10 +31,8 @@ TOLERATED_SHARE = 0.1
 
 def auto_thresholds(data: Dataset) -> tuple[int, ...]:
     """For each column, the rows that a category needs in a node to stand alone."""
-    thresholds = np.ones(len(data.schema.columns), int)
-    for feature in np.flatnonzero(data.schema.n_categories > FEW_CATEGORIES).tolist():
-        thresholds[feature] = _threshold(data, feature)
-    return tuple(thresholds.tolist())
+    features = np.flatnonzero(data.schema.n_categories > FEW_CATEGORIES)
+    return tuple(_thresholds(data, features).tolist())
 
 
 def memorised_columns(tree: Tree, data: Dataset) -> dict[str, float]:
@@ -50,9 +48,7 @@ def memorised_columns(tree: Tree, data: Dataset) -> dict[str, float]:
     # Mostly the bounds on the threshold decide, and the table need not be read again.
     pooled = parted_below < LEAST_ROWS
     if share[pooled].sum() <= TOLERATED_SHARE < share[parted_below < MOST_ROWS].sum():
-        thresholds = np.zeros(tree.n_features)
-        for each in np.unique(feature[parted_below < MOST_ROWS]):
-            thresholds[each] = _threshold(data, each)
+        thresholds = _thresholds(data, np.unique(feature[parted_below < MOST_ROWS]))
         pooled = parted_below < thresholds[feature]
     if share[pooled].sum() <= TOLERATED_SHARE:
         return {}
@@ -61,8 +57,21 @@ def memorised_columns(tree: Tree, data: Dataset) -> dict[str, float]:
     return {tree._schema.columns[each].name: by_column[each] for each in worst_first}
 
 
-def _threshold(data: Dataset, feature: int) -> int:
-    rows = weighed_rows(data)
+def _thresholds(
+    data: Dataset, features: Integer[np.ndarray, "features"]
+) -> Integer[np.ndarray, "columns"]:
+    """What `"auto"` takes for these columns, and 1 for the others."""
+    thresholds = np.ones(len(data.schema.columns), int)
+    if len(features):
+        rows = weighed_rows(data)
+        least = max(LEAST_ROWS, _rows_for_skew(data, rows))
+        needed = [_rows_for_signal(data, rows, feature) for feature in features.tolist()]
+        thresholds[features] = np.maximum(needed, least).clip(max=MOST_ROWS)
+    return thresholds
+
+
+def _rows_for_signal(data: Dataset, rows: Integer[np.ndarray, "rows"], feature: int) -> float:
+    """σ² / τ², up to `MOST_ROWS`."""
     column = host_column(data.matrix, feature).take(rows)
     codes = np.where(np.isnan(column), data.schema.n_categories[feature], column).astype(np.intp)
     size = np.bincount(codes)
@@ -76,7 +85,7 @@ def _threshold(data: Dataset, feature: int) -> int:
     signal = (between - (n_groups - 1) * within) / (n_rows - (size**2).sum() / n_rows)
     if within >= MOST_ROWS * signal:
         return MOST_ROWS
-    return int(np.clip(max(within / signal, _rows_for_skew(data, rows)), LEAST_ROWS, MOST_ROWS))
+    return within / signal
 
 
 def _rows_for_skew(data: Dataset, rows: Integer[np.ndarray, "rows"]) -> float:

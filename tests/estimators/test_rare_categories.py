@@ -52,7 +52,7 @@ def test_classes_count_as_indicators_and_rows_without_weight_do_not_count():
     labels, weight = np.digitize(y, [-0.5, 0.5]), np.arange(len(y)) % 3
     expected = thresholds(X[weight > 0], np.eye(3)[labels[weight > 0]] * 1e200)
     assert thresholds(X, labels, weight) == expected
-    assert 10 < expected[0] < 200
+    assert 10 < expected[0] < 100
 
 
 def test_on_bird_strikes_the_default_warns_and_auto_predicts_better():
