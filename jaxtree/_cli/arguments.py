@@ -55,7 +55,7 @@ def _fit(command: argparse.ArgumentParser) -> None:
     add("--max-leaf-nodes", type=int, metavar="N", help="the most leaves (cart)")
     add("--splitter", choices=["best", "random", "lookahead"], help="how to find splits (cart)")
     add("--min-samples-leaf", type=int, metavar="N", help="the fewest rows in a leaf")
-    rare = "rarer categories move as one (cart); default: auto if the tree would memorise them"
+    rare = "rarer categories move as one (cart); default: auto"
     add("--min-samples-category", type=_count_or_auto, metavar="N|auto", help=rare)
     criteria = ["gini", "entropy", "gain_ratio", "squared_error", "absolute_error", "poisson"]
     add("--criterion", choices=criteria, help="what a split lowers (cart)")

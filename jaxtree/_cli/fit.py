@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 
 from jaxtree._cli.flags import FLAGS, PARAMETERS
-from jaxtree._cli.names import listing, quote
+from jaxtree._cli.names import quote
 from jaxtree._cli.output import check_destination
 from jaxtree._cli.score import FEWEST_TO_VALIDATE, held_out_report
 from jaxtree._cli.training import Training, read_training
 from jaxtree._estimators.c45 import C45Classifier
 from jaxtree._estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
-from jaxtree._estimators.cautions import RareCategoriesWarning
 from jaxtree._estimators.id3 import ID3Classifier
 from jaxtree._export.formatting import count
 from jaxtree._tree import Tree
@@ -31,7 +30,7 @@ def run(options: Namespace) -> None:
     data = read_training(options)
     model = _estimator(options, data)
     start = time.perf_counter()
-    _fit(model, data, may_pool=options.min_samples_category is None)
+    model.fit(data.X, data.y, data.weights)
     seconds = time.perf_counter() - start
     score = held_out_report(model, data, options.holdout, options.seed)
     if options.output:
@@ -72,21 +71,6 @@ def _estimator(options: Namespace, data: Training) -> Any:
         else:
             warnings.warn("The tree is not pruned: too few rows to validate on.", stacklevel=1)
     return model.set_params(**given)
-
-
-def _fit(model: Any, data: Training, may_pool: bool) -> None:
-    if may_pool:
-        warnings.simplefilter("error", RareCategoriesWarning)
-    try:
-        model.fit(data.X, data.y, data.weights)
-    except RareCategoriesWarning as rare:
-        model.set_params(min_samples_category="auto").fit(data.X, data.y, data.weights)
-        warnings.warn(
-            f"The tree would memorise rare categories of {listing(rare.columns)}, so it is "
-            "fitted with --min-samples-category auto, under which they move together. To keep "
-            "them apart, pass --min-samples-category 1.",
-            stacklevel=1,
-        )
 
 
 def _top_depth(tree: Tree) -> int:

@@ -103,22 +103,20 @@ def test_an_option_gives_the_tree_of_its_parameter(fit, parameters):
     assert expected.to_text() != DecisionTreeClassifier().fit(X, y).to_text()
 
 
-def test_rare_categories_move_together_when_the_tree_would_memorise_them(fit):
+def test_rare_categories_move_together_by_default(fit):
     result = fit(text=cars())
-    [warning] = result.err.splitlines()
-    assert re.search("categories of 'name'.*fitted with --min-samples-category auto", warning)
+    assert result.err == ""
     assert load("m").min_samples_category == "auto"
     # Mass explains 48 parts of the variance, and noise 9.
     assert float(re.search(r"R2 (\S+)", result.out)[1]) > 0.7
 
 
 def test_a_given_count_of_rows_per_category_stands(fit):
-    result = fit("--min-samples-category", "1", *WHOLE, text=cars())
-    assert "Set --min-samples-category auto" in result.err
+    fit("--min-samples-category", "1", *WHOLE, text=cars())
     assert load("m").min_samples_category == 1
 
 
-def test_a_tree_that_memorises_nothing_stays_the_plain_one(fit):
+def test_the_options_defaults_are_the_estimators(fit):
     pairs = [(f"town {row % 15}", "ab"[row % 15 < 5]) for row in range(600)]
     assert fit(*WHOLE, text=two_columns(*pairs)).err == ""
     assert load("m").get_params() == DecisionTreeClassifier(random_state=0).get_params()
