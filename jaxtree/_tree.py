@@ -45,7 +45,7 @@ class Tree:
     _impurity_name: str
     # Categorical splits have one branch per category.
     _multiway: bool
-    # Grown by C4.5: missing values blend, and class weights within C45_EPSILON tie.
+    # Grown by C4.5. Ask `_blends` or `_class_tolerance` for what follows from that.
     _c45: bool
 
     # -1 at the root, else a smaller number.
@@ -142,6 +142,16 @@ class Tree:
     def __repr__(self) -> str:
         return f"<Tree of {self.n_leaves} leaves, depth {self.max_depth}>"
 
+    @property
+    def _blends(self) -> bool:
+        """Whether a row with a missing value goes down every branch, in parts."""
+        return self._c45
+
+    @property
+    def _class_tolerance(self) -> float:
+        """Class shares this close to the largest tie with it."""
+        return C45_EPSILON if self._c45 else 0.0
+
     @cached_property
     def _is_leaf(self) -> Bool[np.ndarray, "nodes"]:
         return self.feature < 0
@@ -176,8 +186,8 @@ class Tree:
 
     def _best_class(self, shares: Float[np.ndarray, "... classes"]) -> Int[np.ndarray, "..."]:
         """The class that these shares predict; the first wins a tie."""
-        if self._c45:
-            return np.argmax(shares >= shares.max(-1, keepdims=True) - C45_EPSILON, axis=-1)
+        if tolerance := self._class_tolerance:
+            return np.argmax(shares >= shares.max(-1, keepdims=True) - tolerance, axis=-1)
         return np.argmax(shares, axis=-1)
 
     def _require_binary(self) -> None:

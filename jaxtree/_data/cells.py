@@ -47,6 +47,8 @@ class Labels:
     labels: list[Any]
     # The column's type declares an order, which is that of `labels`.
     ordered: bool = False
+    # The type says that this order has a meaning. Polars' Enum has an order, meant or not.
+    flagged: bool = False
 
     @cached_property
     def counts(self) -> Integer[np.ndarray, "labels"]:

@@ -45,10 +45,10 @@ class Coder:
 _CODERS: WeakKeyDictionary[Column, Coder] = WeakKeyDictionary()
 
 
-def learn_column(name: str, cells: Numbers | Labels, use_order: bool = False) -> Column:
+def learn_column(name: str, cells: Numbers | Labels, by_order: bool = False) -> Column:
     if isinstance(cells, Numbers):
         return Column(name, cells.kind, time_zone=cells.time_zone, whole_days=_at_midnight(cells))
-    if use_order and cells.ordered:
+    if by_order:
         levels = tuple(label for label in dict.fromkeys(cells.labels) if label is not None)
         _check_count(len(levels), name)
         return Column(name, "ordered", levels=levels)

@@ -98,7 +98,8 @@ def _pandas_labels(series: Any) -> Labels:
         _DECLARED[id(declared)] = [None, *plain_labels(declared.tolist())]
         weakref.finalize(declared, _DECLARED.pop, id(declared), None)
     codes = np.add(series.array.codes, 1, dtype=np.intp)
-    return Labels(codes, _DECLARED[id(declared)], bool(series.dtype.ordered))
+    ordered = bool(series.dtype.ordered)
+    return Labels(codes, _DECLARED[id(declared)], ordered, flagged=ordered)
 
 
 def _arrow_labels(encoded: Any) -> Labels:
@@ -112,4 +113,5 @@ def _arrow_labels(encoded: Any) -> Labels:
             codes.append(chunk.indices.cast("int64").fill_null(-first).to_numpy() + first)
         n_dictionaries += 1
     # Two dictionaries do not say how their values are ordered among each other.
-    return Labels(np.concatenate(codes), labels, encoded.type.ordered and n_dictionaries == 1)
+    ordered = encoded.type.ordered and n_dictionaries == 1
+    return Labels(np.concatenate(codes), labels, ordered, flagged=ordered)

@@ -1,7 +1,7 @@
 """The types of the tables and targets that users pass, for type checkers and editors."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 import jax
 from numpy.typing import ArrayLike
@@ -17,3 +17,4 @@ class DataFrame(Protocol):
 
 Values: TypeAlias = ArrayLike | jax.Array | DataFrame | Sequence[Any]
 Table: TypeAlias = Values | sparse.sparray | sparse.spmatrix | Mapping[str, Any]
+CategoryOrder: TypeAlias = bool | Literal["auto"]

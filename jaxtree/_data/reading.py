@@ -9,6 +9,7 @@ from jaxtyping import Float64, Int32, Shaped
 from scipy import sparse
 
 from jaxtree._data.dataset import Dataset
+from jaxtree._data.hints import CategoryOrder
 from jaxtree._data.jax_arrays import host_numbers
 from jaxtree._data.sources import Source, columns_at, unwrap
 from jaxtree._data.table import encode_table, read_table
@@ -28,7 +29,7 @@ def read_training(
     *,
     classify: bool,
     categorical_features: Any = "from_dtype",
-    use_category_order: bool = False,
+    use_category_order: CategoryOrder = "auto",
     class_weight: Any = None,
     weights_are_rows: bool = False,
 ) -> Dataset:

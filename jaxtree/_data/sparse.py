@@ -88,6 +88,6 @@ def check_dense_size(shape: tuple[int, ...]) -> None:
         shape[0] * shape[-1],
         MAX_SPARSE_CELLS,
         "cells in the sparse matrix, which has to be made dense",
-        'It stays sparse with device="cpu", backend="numba" and no categorical columns; or else '
+        'It stays sparse with device="cpu", backend="native" and no categorical columns; or else '
         "pass fewer rows or columns.",
     )

@@ -12,6 +12,7 @@ from scipy import sparse
 from jaxtree._data.cells import Labels, Numbers, as_numbers
 from jaxtree._data.columns import encode_column, learn_column
 from jaxtree._data.dataset import Matrix
+from jaxtree._data.hints import CategoryOrder
 from jaxtree._data.jax_arrays import host_numbers, is_host_memory, sortable, where_it_lies
 from jaxtree._data.limits import MAX_COLUMNS, MAX_ROWS, check_limit
 from jaxtree._data.matrix import FLOATS, float_matrix, stack_columns
@@ -28,7 +29,7 @@ class OpenTable(NamedTuple):
 
 
 def read_table(
-    X: Any, categorical_features: Any = "from_dtype", use_category_order: bool = False
+    X: Any, categorical_features: Any = "from_dtype", use_category_order: CategoryOrder = "auto"
 ) -> tuple[Schema, Matrix]:
     """Learn the columns' names, kinds and categories, and encode the table by them."""
     table, given = _open(as_records(X) or X, "X")
@@ -45,12 +46,28 @@ def read_table(
     sources = columns_at(table, range(n_columns))
     for name, source, is_chosen in zip(names, sources, chosen, strict=True):
         cells = (read_labels if is_chosen else read_cells)(source, f"column {name!r}")
-        is_ordered = use_category_order and isinstance(cells, Labels) and cells.ordered
-        if not (is_chosen or by_dtype or is_ordered):
+        by_order = _splits_by_order(cells, use_category_order, is_chosen, by_dtype)
+        if not (is_chosen or by_dtype or by_order):
             cells = as_numbers(cells, f"column {name!r}")
-        columns.append(learn_column(name, cells, use_category_order))
+        columns.append(learn_column(name, cells, by_order))
         values.append(encode_column(columns[-1], cells))
     return Schema(tuple(columns), named=given is not None), stack_columns(values)
+
+
+def _splits_by_order(
+    cells: Numbers | Labels, use_order: CategoryOrder, is_chosen: bool, by_dtype: bool
+) -> bool:
+    """Under "auto", an explicit `categorical_features` has the last word.
+
+    A column that it names is unordered, and one that it leaves out is numbers, unless it is text.
+    """
+    if not isinstance(cells, Labels):
+        return False
+    if use_order != "auto":
+        return bool(use_order) and cells.ordered
+    if is_chosen or not cells.flagged:
+        return False
+    return by_dtype or any(isinstance(label, str) for label in cells.labels)
 
 
 def encode_table(X: Any, schema: Schema, *, name: str = "X") -> Matrix:

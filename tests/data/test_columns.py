@@ -58,6 +58,27 @@ def test_numeric_levels_are_looked_up_in_an_array_too():
     assert_array_equal(encode_table(np.array([[10], [20], [30]]), schema)[:, 0], [2, 1, 0])
 
 
+@pytest.mark.parametrize("library", ORDERED)
+def test_by_default_only_a_type_that_is_flagged_as_ordered_splits_by_its_order(library):
+    X = ORDERED[library](["L", "S"], ["S", "M", "L"])
+    assert read_table(X)[0].columns[0].kind == ("category" if library == "polars" else "ordered")
+    assert read_table(X, use_category_order=False)[0].columns[0].kind == "category"
+
+
+@pytest.mark.parametrize(
+    ("levels", "choice", "kind"),
+    [
+        (["S", "L"], ["c"], "category"),
+        (["S", "L"], "all", "category"),
+        (["S", "L"], None, "ordered"),
+        ([30, 10], None, "number"),
+        ([30, 10], "from_dtype", "ordered"),
+    ],
+)
+def test_explicit_categorical_features_overrule_a_flagged_order(levels, choice, kind):
+    assert read_table(in_pandas(levels, levels), choice)[0].columns[0].kind == kind
+
+
 def test_a_type_without_an_order_stays_categories():
     X = pd.DataFrame({"a": pd.Categorical(["b", "a"]), "b": ["b", "a"]})
     for table in (X, pl.from_pandas(X), pa.table(X)):
