@@ -14,7 +14,7 @@ import pandas as pd
 from sklearn.model_selection import KFold
 
 from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
-from jaxtree._storage.state import VERSION
+from jaxtree._storage.migrations import VERSION
 
 FOLDER = Path(__file__).parent / "models"
 

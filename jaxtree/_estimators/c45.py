@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+import warnings
+from typing import Any, ClassVar
+
+import jax
+import numpy as np
+from jaxtyping import Integer
 
 from jaxtree._data.dataset import Dataset
+from jaxtree._data.jax_arrays import sortable, where_it_lies
+from jaxtree._data.sparse import SparseMatrix
 from jaxtree._estimators import parameters
-from jaxtree._estimators.cautions import warn_of_hidden_variation
 from jaxtree._estimators.classifier import TreeClassifier, require_one_output
 from jaxtree._estimators.docstrings import documented
 from jaxtree._estimators.hints import (
@@ -22,6 +28,13 @@ from jaxtree._estimators.hints import (
 )
 from jaxtree._estimators.options import count_rows
 from jaxtree._grow.options import Options
+
+# C4.5 cuts only between neighbours that are further apart than this.
+C45_MIN_GAP = 1e-5
+# With this many cuts left in a column, the lost ones hardly matter: large tables always lose some.
+ENOUGH_CUTS = 100
+# From the warning, through `_options`, `_plan` and `fit`, to the user's line.
+USER_FRAME = 5
 
 
 @documented
@@ -77,3 +90,50 @@ class C45Classifier(TreeClassifier):
             max_depth=self.max_depth,
             min_samples_leaf=count_rows(self.min_samples_leaf, len(data.y)),
         )
+
+
+def warn_of_hidden_variation(data: Dataset) -> None:
+    """Name the columns in which C4.5's tolerance rules out most cuts and leaves few."""
+    numeric = np.flatnonzero(~data.schema.categorical).tolist()
+    counts: Any
+    if isinstance(data.matrix, SparseMatrix):
+        counts = _count_sparse_gaps(data.matrix)[numeric]
+    elif isinstance(data.matrix, np.ndarray):
+        counts = [_count_gaps(data.matrix, feature) for feature in numeric]
+    else:
+        with where_it_lies():
+            matrix, count_gaps = sortable(data.matrix), jax.jit(_count_gaps)
+            counts = jax.device_get([count_gaps(matrix, feature) for feature in numeric])
+    hidden = [
+        data.schema.columns[feature].name
+        for feature, (gaps, cuts) in zip(numeric, counts, strict=True)
+        if cuts < min(gaps / 2, ENOUGH_CUTS)
+    ]
+    if hidden:
+        warnings.warn(
+            f"C4.5 never splits between values within {C45_MIN_GAP} of each other, which hides "
+            f"most of the variation in {', '.join(map(repr, hidden))}. Scale the values up, or "
+            'use DecisionTreeClassifier(criterion="gain_ratio", multiway=True).',
+            stacklevel=USER_FRAME,
+        )
+
+
+def _count_gaps(matrix: Any, feature: int) -> tuple[Any, Any]:
+    """How many pairs of neighbours differ, and how many by enough for C4.5 to part them."""
+    values = matrix.__array_namespace__().sort(matrix[:, feature]).astype(np.float64)
+    low, high = values[:-1], values[1:]
+    return (low < high).sum(), (low + C45_MIN_GAP < high).sum()
+
+
+def _count_sparse_gaps(matrix: SparseMatrix) -> Integer[np.ndarray, "features 2"]:
+    """The same for every column at once, one zero standing for all that a column has."""
+    n_rows, n_columns = matrix.shape
+    has_zeros = np.flatnonzero(np.bincount(matrix.indices, minlength=n_columns) < n_rows)
+    columns = np.concatenate([matrix.indices, has_zeros])
+    values = np.concatenate([matrix.data, np.zeros(len(has_zeros))])
+    order = np.lexsort((values, columns))
+    columns, values = columns[order], values[order]
+    low, high, in_one_column = values[:-1], values[1:], columns[:-1] == columns[1:]
+    kinds = (low < high, low + C45_MIN_GAP < high)
+    counts = [np.bincount(columns[1:][in_one_column & kind], minlength=n_columns) for kind in kinds]
+    return np.stack(counts, axis=1)

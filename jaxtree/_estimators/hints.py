@@ -14,7 +14,7 @@ class Splitter(Protocol):
     def split(self, X: Any, y: Any) -> Iterable[tuple[Any, Any]]: ...
 
 
-Backend: TypeAlias = Literal["auto", "numba", "jax"]
+Backend: TypeAlias = Literal["auto", "native", "jax"]
 CategoricalFeatures: TypeAlias = Literal["from_dtype", "all"] | ArrayLike | None
 ClassWeight: TypeAlias = dict[Any, float] | list[dict[Any, float]] | Literal["balanced"] | None
 Cost: TypeAlias = Literal["impurity", "entropy", "gini", "error"]

@@ -11,7 +11,8 @@ from jaxtree._estimators.id3 import ID3Classifier
 from jaxtree._estimators.saving import default_parameters, restore
 from jaxtree._storage.checks import require
 from jaxtree._storage.container import read_state
-from jaxtree._storage.state import Model, NewerFormat, from_state
+from jaxtree._storage.migrations import NewerFormat
+from jaxtree._storage.state import Model, from_state
 
 _ESTIMATORS = {
     kind.__name__: kind

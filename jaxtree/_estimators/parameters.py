@@ -99,10 +99,10 @@ COMMON = {
         "JAX's default. An absent device is an error in `fit`; prediction then uses the CPU.",
     ),
     "backend": Parameter(
-        one_of("auto", "numba", "jax"),
-        'The code that grows the tree, which is the same either way. `"numba"` is compiled loops '
-        'on one CPU, and `"jax"` runs on any device. `"auto"` takes the first on one CPU, and the '
-        "second elsewhere or where Numba cannot be imported.",
+        one_of("auto", "native", "jax"),
+        'The code that grows the tree, which is the same either way. `"native"` is the C++ core on '
+        'one CPU, and `"jax"` runs on any device. `"auto"` takes the first on one CPU and the '
+        "second elsewhere.",
     ),
     "n_jobs": Parameter(
         [instance("int", Integral), NONE],

@@ -86,7 +86,7 @@ def new_estimator(kind: str | type) -> Any:
 
 
 def restore(estimator: Any, model: Model) -> None:
-    """Parameters that the model's release did not have take their defaults."""
+    """A parameter that the model lacks takes its default."""
     vars(estimator).update(default_parameters(_our_class(estimator)), **model.parameters)
     model = replace(model, tree=model.tree and FittedTree.of(model.tree))
     for field, attribute in _FITTED.items():

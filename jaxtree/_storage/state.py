@@ -1,7 +1,7 @@
 """A model as versioned state: what both a file and a pickle hold.
 
-The names written here are the format (docs/file-format.md) and never change. If a later version
-stores something else, `from_state` must still read every earlier one.
+The names written here are the format (docs/file-format.md). A change to them needs a step in
+`migrations.py`, so that the code here reads the current version alone.
 """
 
 from dataclasses import dataclass
@@ -12,11 +12,12 @@ import numpy as np
 from jaxtree._prune.path import PruningPath
 from jaxtree._schema import Column, Schema
 from jaxtree._storage.checks import check_tree, require
+from jaxtree._storage.migrations import VERSION, migrate
+from jaxtree._storage.spelling import Spelling, read_spelling, spelling_state
 from jaxtree._storage.values import decode, encode
 from jaxtree._tree import Tree
 
 FORMAT = "jaxtree"
-VERSION = 2
 
 # Name in the format: the field of `Tree`, and its type.
 _TREE_ARRAYS = {
@@ -35,7 +36,7 @@ _TREE_ARRAYS = {
     "raw_value": ("_raw", "<f8"),
     "class_rows": ("_counts", "<i8"),
 }
-# Version 1 lacks these, and a model that came from it is saved without them.
+# These are null where they are not known.
 _OPTIONAL_TREE_ARRAYS = {"saw_missing": ("_saw_missing", "|b1")}
 # Name in the format: the field of `PruningPath`, and its type.
 _PATH_ARRAYS = {
@@ -45,19 +46,6 @@ _PATH_ARRAYS = {
     "score": ("cv_score", "<f8"),
     "score_error": ("cv_std_error", "<f8"),
 }
-
-
-class NewerFormat(ValueError):
-    """The state comes from a later release."""
-
-
-@dataclass(frozen=True)
-class Spelling:
-    """How the command line read the training file, so that it reads new ones alike."""
-
-    missing: tuple[str, ...]
-    # By column name.
-    date_formats: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -80,27 +68,21 @@ def to_state(model: Model, pickling: bool = False) -> dict[str, Any]:
         "tree": model.tree and _tree_state(model.tree, pickling),
         "chosen_alpha": encode(model.ccp_alpha),
         "cv_path": None if path is None else _path_state(path),
-        "spelling": spelling
-        and {"missing": list(spelling.missing), "dates": list(spelling.date_formats.items())},
+        "spelling": None if spelling is None else spelling_state(spelling),
     }
 
 
 def from_state(state: Any) -> Model:
-    require(state["format"] == FORMAT and type(state["version"]) is int, "it is of another format")
-    if state["version"] > VERSION:
-        raise NewerFormat(
-            f"The model has format version {state['version']}, and this release of jaxtree reads "
-            f"up to version {VERSION}. Upgrade jaxtree."
-        )
+    require(state["format"] == FORMAT, "it is of another format")
+    state = migrate(state)
     tree, path, spelling = state["tree"], state["cv_path"], state["spelling"]
-    alpha = decode(state["chosen_alpha"])
     return Model(
         state["estimator"],
         {name: decode(item) for name, item in state["parameters"].items()},
         None if tree is None else _read_tree(tree),
-        alpha,
-        None if path is None else _read_path(path, alpha),
-        None if spelling is None else _read_spelling(spelling),
+        decode(state["chosen_alpha"]),
+        None if path is None else _read_path(path),
+        None if spelling is None else read_spelling(spelling),
     )
 
 
@@ -117,13 +99,14 @@ def _tree_state(tree: Tree, pickling: bool) -> dict[str, Any]:
         "impurity_name": tree._impurity_name,
         "multiway": bool(tree._multiway),
         "c45": bool(tree._c45),
+        **dict.fromkeys(_OPTIONAL_TREE_ARRAYS),
         **_write_arrays(tree, _TREE_ARRAYS | recorded),
     }
 
 
 def _read_tree(state: dict[str, Any]) -> Tree:
     columns = tuple(_read_column(item) for item in state["columns"])
-    recorded = {name: item for name, item in _OPTIONAL_TREE_ARRAYS.items() if name in state}
+    recorded = {name: it for name, it in _OPTIONAL_TREE_ARRAYS.items() if state[name] is not None}
     arrays: dict[str, Any] = {field: None for field, _ in _OPTIONAL_TREE_ARRAYS.values()}
     arrays |= _read_arrays(state, _TREE_ARRAYS | recorded)
     tree = Tree(
@@ -156,10 +139,9 @@ def _read_column(state: dict[str, Any]) -> Column:
         kind=state["kind"],
         categories=_read_tuple(state["categories"]),
         time_zone=state["time_zone"],
-        # Version 1 lacks the rest.
-        levels=_read_tuple(state.get("levels", ())),
-        whole_days=bool(state.get("whole_days")),
-        category_rows=tuple(state.get("category_rows", ())),
+        levels=_read_tuple(state["levels"]),
+        whole_days=bool(state["whole_days"]),
+        category_rows=tuple(state["category_rows"]),
     )
 
 
@@ -172,22 +154,15 @@ def _path_state(path: PruningPath) -> dict[str, Any]:
     return {**_write_arrays(path, _PATH_ARRAYS), "scoring": path.scoring, "chosen": chosen}
 
 
-def _read_path(state: dict[str, Any], chosen_alpha: float | None) -> PruningPath:
+def _read_path(state: dict[str, Any]) -> PruningPath:
     arrays: dict[str, Any] = _read_arrays(state, _PATH_ARRAYS)
     shapes = {array.shape for array in arrays.values()}
     require(shapes == {(state["alpha"].size,)}, "the pruning path's arrays differ in shape")
-    # Version 1 has neither key, but the alpha tells which entry was chosen.
-    at_alpha = np.flatnonzero(state["alpha"] == chosen_alpha).tolist()
-    scoring, chosen = state.get("scoring"), state.get("chosen", max(at_alpha, default=None))
+    scoring, chosen = state["scoring"], state["chosen"]
     require(isinstance(scoring, str | None), "the score's name is not text")
     is_entry = type(chosen) is int and 0 <= chosen < state["alpha"].size
     require(chosen is None or is_entry, "the chosen size is not on the pruning path")
     return PruningPath(**arrays, scoring=scoring, chosen=chosen)
-
-
-def _read_spelling(state: dict[str, Any]) -> Spelling:
-    formats = {str(name): str(pattern) for name, pattern in state["dates"]}
-    return Spelling(tuple(map(str, state["missing"])), formats)
 
 
 def _write_arrays(owner: object, layout: dict[str, tuple[str, str]]) -> dict[str, np.ndarray]:

@@ -34,5 +34,5 @@ def test_the_values_that_scikit_learn_refuses_are_refused_with_both_its_error_ty
 
 
 def test_the_error_says_what_is_taken():
-    with pytest.raises(ValueError, match=r"""'backend'.*"auto", "numba" or "jax"\. Got 'c'"""):
+    with pytest.raises(ValueError, match=r"""'backend'.*"auto", "native" or "jax"\. Got 'c'"""):
         DecisionTreeClassifier(backend="c").fit([[0]], [0])

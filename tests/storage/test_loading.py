@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from jaxtree import load
 from jaxtree._predict import route
 from jaxtree._storage.container import read_state, write_state
+from jaxtree._storage.migrations import migrate
 from tests.export_tables import ordered_model
 from tests.saved_models import FOLDER, estimators
 
@@ -91,7 +92,7 @@ def test_an_absent_file_is_not_called_damaged(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 3, "tree": "of another layout"}, "format version 3.*Upgrade jaxtree"),
+        ({"version": 9, "tree": "of another layout"}, "format version 9.*Upgrade jaxtree"),
         ({"estimator": "os.system"}, "'os.system' is absent or unknown"),
         ({"estimator": "DecisionTreeClassifier"}, "no tree of a DecisionTreeClassifier"),
         ({"tree": None}, "no tree"),
@@ -110,7 +111,8 @@ def test_a_wrong_document_is_refused(path, change, cause):
 
 
 def test_a_parameter_that_the_file_lacks_takes_its_default(path):
-    write_state(path, state_of("regressor") | {"parameters": {"max_depth": 4}})
+    state = migrate(state_of("regressor"))
+    write_state(path, state | {"parameters": {"max_depth": 4}})
     assert repr(load(path)) == "DecisionTreeRegressor(max_depth=4)"
 
 

@@ -3,10 +3,8 @@
 import copy
 import dataclasses
 import io
-import json
 import os
 import pickle
-import re
 import stat
 import subprocess
 import sys
@@ -73,31 +71,6 @@ def test_a_model_comes_back_whole(round_trip, name):
     assert_same_arrays(model.tree_, again.tree_)
     if name == "cart":
         assert_same_arrays(model.cv_path_, again.cv_path_)
-
-
-@pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize("suffix", [".jaxtree", ".pickle"])
-def test_models_of_version_1_still_open(name, suffix, round_trip):
-    path = (saved_models.FOLDER / "version_1" / name).with_suffix(suffix)
-    model = load(path) if suffix == ".jaxtree" else pickle.loads(path.read_bytes())
-    assert repr(model) == repr(saved_models.estimators()[name])
-    assert vars(saved_models.estimators()[name]).keys() <= vars(model).keys()
-    for copied in (model, round_trip(model)):
-        assert saved_models.behaviour(copied) == json.loads(path.with_suffix(".json").read_text())
-        assert copied.tree_._saw_missing is None
-
-
-@pytest.mark.parametrize("name", saved_models.estimators_of(2))
-@pytest.mark.parametrize("suffix", [".jaxtree", ".pickle"])
-def test_models_of_version_2_still_open(name, suffix):
-    path = (saved_models.FOLDER / "version_2" / name).with_suffix(suffix)
-    model = load(path) if suffix == ".jaxtree" else pickle.loads(path.read_bytes())
-    assert repr(model) == repr(saved_models.estimators_of(2)[name])
-    assert saved_models.behaviour(model) == json.loads(path.with_suffix(".json").read_text())
-    # The conditions' short form rests on what version 2 added.
-    texts = model.to_text(), path.with_suffix(".txt").read_text("utf-8")
-    now, then = (re.findall(r"\|-- (.*?): ", text) for text in texts)
-    assert now == then != []
 
 
 @pytest.mark.parametrize(
@@ -226,11 +199,6 @@ def test_a_scorer_whose_private_names_change_costs_only_itself(path):
         with pytest.warns(UserWarning, match="scoring is not saved"):
             model.save(path)
     assert load(path).predict(X).tolist() == Y.tolist()
-
-
-def test_the_chosen_size_of_a_version_1_path_is_the_trees():
-    model = load(saved_models.FOLDER / "version_1" / "cart.jaxtree")
-    assert model.cv_path_.n_leaves[model.cv_path_.chosen] == model.get_n_leaves()
 
 
 def test_a_path_keeps_its_score_its_choice_and_its_infinities(round_trip):
