@@ -14,20 +14,15 @@ from sklearn.model_selection import train_test_split
 
 from jaxtree import C45Classifier, DecisionTreeClassifier
 
-
-def cart(**pruning):
-    return DecisionTreeClassifier(min_samples_category="auto", **pruning)
-
-
 FITS = {
-    "no pruning": cart().fit,
-    "redundant": lambda X, y: cart().fit(X, y).prune("redundant"),
-    "pre-pruning": cart(pruning="pre").fit,
-    "reduced error": cart(pruning="reduced_error").fit,
-    "pessimistic": cart(pruning="pessimistic").fit,
-    "ccp_alpha=1e-4": cart(ccp_alpha=1e-4).fit,
-    "cv": cart(pruning="cv").fit,
-    "cv_1se": cart(pruning="cv_1se").fit,
+    "no pruning": DecisionTreeClassifier().fit,
+    "redundant": lambda X, y: DecisionTreeClassifier().fit(X, y).prune("redundant"),
+    "pre-pruning": DecisionTreeClassifier(pruning="pre").fit,
+    "reduced error": DecisionTreeClassifier(pruning="reduced_error").fit,
+    "pessimistic": DecisionTreeClassifier(pruning="pessimistic").fit,
+    "ccp_alpha=1e-4": DecisionTreeClassifier(ccp_alpha=1e-4).fit,
+    "cv": DecisionTreeClassifier(pruning="cv").fit,
+    "cv_1se": DecisionTreeClassifier(pruning="cv_1se").fit,
     "C4.5, with raising": C45Classifier().fit,
 }
 

@@ -81,10 +81,10 @@ class Problem:
 def _category_rows(model, X, y, weights):
     """Per column, the rows that a category needs. The rule of "auto" has tests of its own."""
     least = getattr(model, "min_samples_category", 1)
-    if least != "auto":
-        return [least] * model.n_features_in_
-    options = {"classify": is_classifier(model), "use_category_order": model.use_category_order}
-    return auto_thresholds(read_training(X, y, weights, **options))
+    if least == "auto":
+        options = {"classify": is_classifier(model), "use_category_order": model.use_category_order}
+        least = auto_thresholds(read_training(X, y, weights, **options))
+    return np.broadcast_to(least, model.n_features_in_)
 
 
 def _numbers(column, use_order):

@@ -32,7 +32,7 @@ ATTRIBUTES = {
     "cv_path_": Attribute(
         "PruningPath",
         "After the same two: the sizes tried, as `pruning_path()` gives them, with `cv_score` "
-        "(higher is better) and `cv_std_error`.",
+        "(higher is better) and `cv_std_error`, that of its difference from the best.",
     ),
 }
 CLASSIFIERS_ONLY = ("classes_", "n_classes_")

@@ -15,8 +15,8 @@ from sklearn.utils import Bunch, Tags, get_tags
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
-from jaxtree._data.dataset import Dataset
-from jaxtree._data.hints import Table, Values
+from jaxtree._data.dataset import Dataset, Matrix
+from jaxtree._data.hints import CategoryOrder, Table, Values
 from jaxtree._data.reading import count_classes, read_training, read_validation
 from jaxtree._data.table import encode_table
 from jaxtree._data.weights import class_weights
@@ -26,7 +26,7 @@ from jaxtree._estimators.fitted_tree import FittedTree
 from jaxtree._estimators.fitting import Plan, fit_tree
 from jaxtree._estimators.folds import folds, hold_out, is_fold_count, only
 from jaxtree._estimators.importances import feature_importances
-from jaxtree._estimators.options import check_pruning, count_features
+from jaxtree._estimators.options import check_groups, check_pruning, count_features
 from jaxtree._estimators.parameters import CROSS_VALIDATED, HOLD_OUT, Parameter
 from jaxtree._estimators.processes import agree, is_shared
 from jaxtree._estimators.pruned import PruningMixin
@@ -46,10 +46,13 @@ Result = TypeVar("Result")
 class BaseTree(PruningMixin, ReadingMixin, SavingMixin, BaseEstimator, ABC):
     """A fitted estimator's whole state is its parameters, `tree_`, `ccp_alpha_` and `cv_path_`."""
 
-    __metadata_request__fit: ClassVar = {"check_input": UNUSED}
+    # Groups that are routed to an outer splitter must not fail for want of a request here.
+    __metadata_request__fit: ClassVar = {"check_input": UNUSED, "groups": False}
     __metadata_request__predict: ClassVar = {"check_input": UNUSED}
     _parameters: ClassVar[dict[str, Parameter]]
     _weights_are_rows = False
+    # A table and its encoding, on the short-lived copies that a `Scorer` makes.
+    _known_rows: tuple[Table, Matrix] | None = None
 
     max_depth: int | None
     min_samples_leaf: float
@@ -62,7 +65,7 @@ class BaseTree(PruningMixin, ReadingMixin, SavingMixin, BaseEstimator, ABC):
     scoring: Any
     confidence: float
     categorical_features: Any
-    use_category_order: bool
+    use_category_order: CategoryOrder
     device: DeviceChoice
     backend: str
     n_jobs: int | None
@@ -76,6 +79,7 @@ class BaseTree(PruningMixin, ReadingMixin, SavingMixin, BaseEstimator, ABC):
         sample_weight: Values | None = None,
         check_input: bool = True,
         *,
+        groups: Values | None = None,
         X_val: Table | None = None,
         y_val: Values | None = None,
         sample_weight_val: Values | None = None,
@@ -95,20 +99,21 @@ class BaseTree(PruningMixin, ReadingMixin, SavingMixin, BaseEstimator, ABC):
             Not negative. A row of weight 0 takes no part.
         check_input : bool
             Accepted, here and elsewhere, for scikit-learn's sake; input is always checked.
+        groups : array-like of shape (rows,), optional
+            Rows of one group, such as a customer, are held out together when `pruning` holds
+            out rows. A splitter in `cv` is given them.
         X_val, y_val, sample_weight_val : optional
             The validation set for `pruning="pre"` and `"reduced_error"`.
         """
         if shared := is_shared(X, self.device):
-            columns = {"y": y, "sample_weight": sample_weight}
+            columns = {"y": y, "sample_weight": sample_weight, "groups": groups}
             columns |= {"y_val": y_val, "sample_weight_val": sample_weight_val}
             tables = {"X": X, "X_val": X_val}
-            y, sample_weight, y_val, sample_weight_val = agree(self, tables, columns)
+            y, sample_weight, groups, y_val, sample_weight_val = agree(self, tables, columns)
         with all_or_none(shared):
             held_out = (X_val, y_val, sample_weight_val)
-            plan = self._plan(X, y, sample_weight, held_out)
+            plan = self._plan(X, y, sample_weight, groups, held_out)
         fitted = fit_tree(plan)
-        if getattr(self, "min_samples_category", None) == 1 and not plan.options.multiway:
-            cautions.warn_of_rare_categories(fitted.grown, plan.data)
         tree = FittedTree.of(fitted.tree)
         state = {"tree_": tree, "ccp_alpha_": fitted.ccp_alpha, "cv_path_": fitted.cv_path}
         kept = {name: value for name, value in vars(self).items() if name not in state}
@@ -217,11 +222,15 @@ class BaseTree(PruningMixin, ReadingMixin, SavingMixin, BaseEstimator, ABC):
         for name in names:
             require(getattr(self, name), self._parameters[name].allowed, name, type(self).__name__)
 
-    def _plan(self, X: Any, y: Any, sample_weight: Any, held_out: tuple[Any, Any, Any]) -> Plan:
+    def _plan(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, held_out: tuple[Any, Any, Any]
+    ) -> Plan:
         """Check and read everything that `fit` needs, before anything is grown."""
         self._check_parameters(*self._parameters)
         has_validation = any(part is not None for part in held_out)
         check_pruning(self.pruning, self.ccp_alpha, has_validation=has_validation)
+        if groups is not None:
+            check_groups(self.pruning, self.cv, has_validation=has_validation)
         data = read_training(
             X,
             y,
@@ -255,11 +264,11 @@ class BaseTree(PruningMixin, ReadingMixin, SavingMixin, BaseEstimator, ABC):
         if has_validation:
             return replace(plan, validation=self._read_validation(data, held_out))
         if self.pruning in HOLD_OUT:
-            train, test = hold_out(data, self.validation_fraction, self.random_state)
+            train, test = hold_out(data, self.validation_fraction, self.random_state, groups)
             return replace(plan, data=only(data, train), validation=only(data, test))
         if self.pruning in CROSS_VALIDATED:
-            splits = tuple(folds(data, self.cv, self.random_state, X, y))
-            scorer = None if self.scoring is None else Scorer(self, X, y, data.weight)
+            splits = tuple(folds(data, self.cv, self.random_state, X, y, groups))
+            scorer = None if self.scoring is None else Scorer(self, X, y, data)
             return replace(plan, folds=splits, scorer=scorer)
         return plan
 
@@ -284,8 +293,8 @@ class BaseTree(PruningMixin, ReadingMixin, SavingMixin, BaseEstimator, ABC):
 
     def _walk(self, function: Callable[..., Result], X: Table) -> Result:
         """Run a function of `batch` on the rows."""
-        tree = self._tree()
-        matrix = encode_table(X, tree._schema)
+        tree, known = self._tree(), self._known_rows
+        matrix = known[1] if known and known[0] is X else encode_table(X, tree._schema)
         return function(tree, matrix, **self._placement())
 
     def _placement(self) -> batch.Placement:

@@ -7,10 +7,11 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from jaxtyping import Float
 from sklearn.base import RegressorMixin
+from sklearn.tree import BaseDecisionTree
 from sklearn.utils import Tags
 
 from jaxtree._data.dataset import Dataset
-from jaxtree._data.hints import Table, Values
+from jaxtree._data.hints import CategoryOrder, Table
 from jaxtree._data.targets import check_counts
 from jaxtree._estimators import parameters
 from jaxtree._estimators.base import BaseTree
@@ -27,9 +28,16 @@ from jaxtree._estimators.hints import (
     Pruning,
     Scoring,
     Seed,
+    Signs,
 )
 from jaxtree._estimators.lookahead import check_lookahead
-from jaxtree._estimators.options import count_features, count_rows, draw_seed, monotonic_signs
+from jaxtree._estimators.options import (
+    by_position,
+    count_features,
+    count_rows,
+    draw_seed,
+    monotonic_signs,
+)
 from jaxtree._estimators.rare_categories import auto_thresholds
 from jaxtree._grow.lookahead.goal import Goal
 from jaxtree._grow.options import Options
@@ -51,6 +59,15 @@ class Cart(BaseTree):
     monotonic_cst: Any
     multiway: bool
     min_samples_category: int | str
+
+    def to_sklearn(self) -> BaseDecisionTree:
+        converted = super().to_sklearn()
+        # scikit-learn's trees take the signs by position alone.
+        return converted.set_params(
+            monotonic_cst=by_position(self.monotonic_cst, self._tree()._schema)
+        )
+
+    to_sklearn.__doc__ = BaseTree.to_sklearn.__doc__
 
     def _options(self, data: Dataset) -> Options:
         criterion: Any = SYNONYMS.get(self.criterion, self.criterion)
@@ -129,9 +146,9 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         class_weight: ClassWeight = None,
-        monotonic_cst: Values | None = None,
+        monotonic_cst: Signs = None,
         multiway: bool = False,
-        min_samples_category: int | Literal["auto"] = 1,
+        min_samples_category: int | Literal["auto"] = "auto",
         ccp_alpha: float = 0.0,
         ccp_cost: Cost = "impurity",
         pruning: ClassifierPruning = None,
@@ -140,7 +157,7 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
         scoring: Scoring = None,
         confidence: float = 0.25,
         categorical_features: CategoricalFeatures = "from_dtype",
-        use_category_order: bool = False,
+        use_category_order: CategoryOrder = "auto",
         device: Devices = None,
         backend: Backend = "auto",
         n_jobs: int | None = None,
@@ -185,9 +202,9 @@ class DecisionTreeRegressor(RegressorMixin, Cart):
         random_state: Seed = None,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
-        monotonic_cst: Values | None = None,
+        monotonic_cst: Signs = None,
         multiway: bool = False,
-        min_samples_category: int | Literal["auto"] = 1,
+        min_samples_category: int | Literal["auto"] = "auto",
         ccp_alpha: float = 0.0,
         ccp_cost: Literal["impurity", "error"] = "impurity",
         pruning: Pruning = None,
@@ -196,7 +213,7 @@ class DecisionTreeRegressor(RegressorMixin, Cart):
         scoring: Scoring = None,
         confidence: float = 0.25,
         categorical_features: CategoricalFeatures = "from_dtype",
-        use_category_order: bool = False,
+        use_category_order: CategoryOrder = "auto",
         device: Devices = None,
         backend: Backend = "auto",
         n_jobs: int | None = None,

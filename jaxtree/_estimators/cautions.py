@@ -1,15 +1,12 @@
 """Warnings about input that can be fitted, but perhaps not as the user means."""
 
 import warnings
-from collections.abc import Iterable
 
 from sklearn.exceptions import DataConversionWarning
 
 from jaxtree._data.dataset import Dataset
-from jaxtree._estimators.rare_categories import memorised_columns
 from jaxtree._prune.host_table import row_weights, weighed_rows
 from jaxtree._schema import Schema
-from jaxtree._tree import Tree
 
 # To C4.5, a column with this many categories per row is many-valued.
 C45_MANY_VALUES = 0.3
@@ -19,14 +16,6 @@ USER_FRAME = 4
 HEAVY_ROW = 5
 # In a larger table, a row that is held out has others like it among the rest.
 FEW_ROWS = 1000
-
-
-class RareCategoriesWarning(UserWarning):
-    """The tree rests on categories with too few rows, of these columns."""
-
-    def __init__(self, message: str, columns: Iterable[str] = ()) -> None:
-        super().__init__(message)
-        self.columns = tuple(columns)
 
 
 class RowsNotWeightsWarning(UserWarning):
@@ -69,15 +58,3 @@ def warn_of_counted_rows(data: Dataset, is_c45: bool, draws_rows: bool) -> None:
 def _c45_counts_rows(schema: Schema, n_rows: int) -> bool:
     many_valued = schema.n_categories >= C45_MANY_VALUES * n_rows
     return not schema.categorical.all() or bool(many_valued.any() and not many_valued.all())
-
-
-def warn_of_rare_categories(grown: Tree, data: Dataset) -> None:
-    """Judge the tree before pruning, which does not bring back the splits that these displaced."""
-    if shares := memorised_columns(grown, data):
-        message = (
-            f"About {sum(shares.values()):.0%} of the tree's decrease in impurity comes from "
-            f"parting rare categories of {', '.join(map(repr, shares))}, which it may only "
-            'memorise. Set min_samples_category="auto" to have them move together.'
-        )
-        # `fit` calls this itself.
-        warnings.warn(RareCategoriesWarning(message, shares), stacklevel=USER_FRAME - 1)

@@ -4,13 +4,19 @@ from __future__ import annotations
 
 from typing import Any, ClassVar, TypeAlias
 
+import jax
 import numpy as np
 from jaxtyping import Float, Integer, Shaped
+from scipy import sparse
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils.metadata_routing import UNUSED
 
 from jaxtree._data.dataset import Dataset
-from jaxtree._data.hints import Table
+from jaxtree._data.hints import Table, Values
+from jaxtree._data.jax_arrays import to_host
+from jaxtree._data.sources import Source, columns_at, unwrap
+from jaxtree._data.targets import match_classes, read_classes
 from jaxtree._estimators.base import BaseTree
 from jaxtree._predict import batch
 
@@ -42,6 +48,19 @@ class TreeClassifier(ClassifierMixin, BaseTree):
         with np.errstate(divide="ignore"):
             return [np.log(each) for each in shares] if self.n_outputs_ > 1 else np.log(shares)
 
+    def score(self, X: Table, y: Values, sample_weight: Values | None = None) -> float:
+        """The share of rows whose class is predicted rightly, in every output.
+
+        It takes any labels that `fit` takes. One that training did not see counts as wrong.
+        """
+        classes = self._labels()
+        predicted = self.predict(X).reshape(-1, len(classes))
+        is_right = np.ones(len(predicted), bool)
+        outputs = _label_columns(y, predicted.shape)
+        for labels, given, guessed in zip(classes, outputs, predicted.T, strict=True):
+            is_right &= _known_classes(given, labels) == match_classes(guessed, labels, "y")
+        return float(accuracy_score(np.ones_like(is_right), is_right, sample_weight=sample_weight))
+
     @property
     def classes_(self) -> Labels | list[Labels]:
         """The sorted labels."""
@@ -62,6 +81,31 @@ def require_one_output(data: Dataset, name: str) -> None:
             f"{name} takes one output, but y has {data.y.shape[1]}. For several outputs, use "
             "DecisionTreeClassifier."
         )
+
+
+def _label_columns(y: Values, shape: tuple[int, ...]) -> list[Source]:
+    source = unwrap(y, "y")
+    source = source.toarray() if sparse.issparse(source) else source
+    source = to_host(source) if isinstance(source, jax.Array) else source
+    if source.shape not in (shape, shape[:1] if shape[1] == 1 else shape):
+        raise ValueError(
+            f"Found inconsistent numbers of samples or outputs: X has {shape[0]} rows and the "
+            f"model {shape[1]} output(s), but y has shape {source.shape}."
+        )
+    return [source] if len(source.shape) == 1 else columns_at(source, range(shape[1]))
+
+
+def _known_classes(column: Source, classes: Labels) -> Integer[np.ndarray, "rows"]:
+    """Each row's index in `classes`, or -1. Text for numbers, or the reverse, is a mistake."""
+    indices = match_classes(column, classes, "y")
+    if indices.max() < 0:
+        given, known = read_classes(column, "y")[0].tolist()[0], classes.tolist()[0]
+        if isinstance(given, str) != isinstance(known, str):
+            raise ValueError(
+                f"y has labels such as {given!r}, but the model's classes are such as {known!r}. "
+                "Pass the labels as they were in fit."
+            )
+    return indices
 
 
 def _unwrap(by_output: Any) -> Any:

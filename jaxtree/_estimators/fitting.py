@@ -20,7 +20,12 @@ from jaxtree._prune import scale
 from jaxtree._prune.absolute_error import absolute_errors
 from jaxtree._prune.collapse import collapse
 from jaxtree._prune.cost_complexity import prune_cost_complexity, weakest_links
-from jaxtree._prune.cross_validation import choose, spread_sizes, squared_errors, typical_alphas
+from jaxtree._prune.cross_validation import (
+    compare_sizes,
+    spread_sizes,
+    squared_errors,
+    typical_alphas,
+)
 from jaxtree._prune.held_out import Sample
 from jaxtree._prune.path import PruningPath
 from jaxtree._prune.pessimistic import prune_pessimistic
@@ -56,8 +61,6 @@ class Plan:
 
 
 class Fitted(NamedTuple):
-    # Before pruning.
-    grown: Tree
     tree: Tree
     ccp_alpha: float | None = None
     cv_path: PruningPath | None = None
@@ -67,11 +70,10 @@ def fit_tree(plan: Plan) -> Fitted:
     plan, shift = _at_safe_scale(plan)
     if plan.pruning in CROSS_VALIDATED:
         return _cross_validate(plan, shift)
-    grown = _grow(plan)
-    tree = scale.shift_tree(_prune(plan, grown), -shift)
+    tree = scale.shift_tree(_prune(plan, _grow(plan)), -shift)
     if plan.ccp_alpha > 0:
         tree = prune_cost_complexity(tree, plan.ccp_alpha, plan.ccp_cost)
-    return Fitted(grown, tree)
+    return Fitted(tree)
 
 
 def _at_safe_scale(plan: Plan) -> tuple[Plan, int]:
@@ -137,11 +139,8 @@ def _cross_validate(plan: Plan, shift: int) -> Fitted:
     pairs = zip(fold_trees, plan.folds, strict=True)
     scores = np.array([_score_fold(plan, tree, fold, alphas, shift) for tree, fold in pairs])
 
-    # Scores can be too large or too small to square.
-    spread_shift = scale.shift_for(np.nan_to_num(scores, posinf=0, neginf=0))
-    spread = scale.shifted(scale.shifted(scores, spread_shift).std(0), -spread_shift)
-    mean, std_error = scores.mean(0), spread / np.sqrt(max(len(scores) - 1, 1))
-    chosen = choose(mean, std_error, one_se=plan.pruning == "cv_1se")
+    mean, std_error, best, smallest = compare_sizes(scores)
+    chosen = smallest if plan.pruning == "cv_1se" else best
 
     cost_shift = scale.cost_shift(grown._impurity_name, shift)
     power = 1 if plan.options.criterion == "absolute_error" else 2
@@ -156,7 +155,7 @@ def _cross_validate(plan: Plan, shift: int) -> Fitted:
         chosen=chosen,
     )
     tree = scale.shift_tree(collapse_nodes(grown, links.step <= tried[chosen]), -shift)
-    return Fitted(grown, tree, float(cv_path.ccp_alphas[chosen]), cv_path)
+    return Fitted(tree, float(cv_path.ccp_alphas[chosen]), cv_path)
 
 
 def _score_name(plan: Plan) -> str:

@@ -1,6 +1,6 @@
 """The types of the estimators' parameters, for type checkers and editors."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, Protocol, TypeAlias
 
 import jax
@@ -24,3 +24,4 @@ Pruning: TypeAlias = Literal["pre", "reduced_error", "cv", "cv_1se"] | None
 ClassifierPruning: TypeAlias = Pruning | Literal["pessimistic"]
 Scoring: TypeAlias = str | Callable[..., float] | None
 Seed: TypeAlias = int | np.random.RandomState | None
+Signs: TypeAlias = ArrayLike | Mapping[Any, int] | None

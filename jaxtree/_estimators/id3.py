@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import ClassVar
 
 from jaxtree._data.dataset import Dataset
+from jaxtree._data.hints import CategoryOrder
 from jaxtree._estimators import parameters
 from jaxtree._estimators.classifier import TreeClassifier, require_one_output
 from jaxtree._estimators.docstrings import documented
@@ -54,7 +55,7 @@ class ID3Classifier(TreeClassifier):
         scoring: Scoring = None,
         confidence: float = 0.25,
         categorical_features: CategoricalFeatures = "from_dtype",
-        use_category_order: bool = False,
+        use_category_order: CategoryOrder = "auto",
         device: Devices = None,
         backend: Backend = "auto",
         n_jobs: int | None = None,

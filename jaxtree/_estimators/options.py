@@ -1,5 +1,7 @@
 """What the parameters come to for a given table, and which of them cannot go together."""
 
+from collections.abc import Mapping
+from difflib import get_close_matches
 from math import ceil, isqrt, log2
 from numbers import Integral
 from typing import Any
@@ -8,7 +10,11 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from jaxtree._data.dataset import Dataset
+from jaxtree._data.names import column_names
+from jaxtree._estimators.allowed import SPLITTER
+from jaxtree._estimators.folds import is_fold_count
 from jaxtree._estimators.parameters import CROSS_VALIDATED, HOLD_OUT
+from jaxtree._schema import Schema
 
 
 def check_pruning(pruning: str | None, ccp_alpha: float, *, has_validation: bool) -> None:
@@ -22,6 +28,21 @@ def check_pruning(pruning: str | None, ccp_alpha: float, *, has_validation: bool
         raise ValueError(
             f"X_val, y_val and sample_weight_val cannot go with pruning={pruning!r}, which would "
             "not use them. Set pruning to 'pre' or 'reduced_error', or leave them out."
+        )
+
+
+def check_groups(pruning: str | None, cv: Any, *, has_validation: bool) -> None:
+    """Refuse `groups` where the fit would not choose rows by them."""
+    if pruning not in (*HOLD_OUT, *CROSS_VALIDATED):
+        raise ValueError(
+            f"groups cannot go with pruning={pruning!r}, which holds out no rows. Set pruning to "
+            "'cv', 'cv_1se', 'pre' or 'reduced_error', or leave groups out."
+        )
+    has_splits = pruning in CROSS_VALIDATED and not (is_fold_count(cv) or SPLITTER.admits(cv))
+    if has_validation or has_splits:
+        raise ValueError(
+            f"groups cannot go with {'X_val' if has_validation else 'a list of splits in cv'}, "
+            "which already says what rows are held out. Leave out one of the two."
         )
 
 
@@ -51,7 +72,10 @@ def monotonic_signs(monotonic_cst: Any, data: Dataset, multiway: bool) -> tuple[
     """One sign per column, or None where nothing is constrained."""
     if monotonic_cst is None:
         return None
-    signs, categorical = np.asarray(monotonic_cst), data.schema.categorical
+    signs, categorical = (
+        np.asarray(by_position(monotonic_cst, data.schema)),
+        data.schema.categorical,
+    )
     if signs.shape != categorical.shape or not np.isin(signs, (-1, 0, 1)).all():
         raise ValueError(
             f"monotonic_cst must hold -1, 0 or 1 for each of the {len(categorical)} columns of X, "
@@ -73,3 +97,26 @@ def monotonic_signs(monotonic_cst: Any, data: Dataset, multiway: bool) -> tuple[
     if multiway and categorical.any():
         raise ValueError("monotonic_cst cannot go with multiway splits; set multiway=False.")
     return tuple(signs.astype(int).tolist())
+
+
+def by_position(monotonic_cst: Any, schema: Schema) -> Any:
+    """A dict, or a pandas Series that is indexed by names, as a list; anything else as it is."""
+    keys: Any = getattr(monotonic_cst, "keys", list)()
+    if not (isinstance(monotonic_cst, Mapping) or any(isinstance(it, str | tuple) for it in keys)):
+        return monotonic_cst
+    position = {column.name: index for index, column in enumerate(schema.columns)}
+    signs: list[Any] = [0] * len(position)
+    for key, sign in monotonic_cst.items():
+        # A table without names has x0, x1, ..., which their numbers stand for too.
+        name = f"x{key}" if isinstance(key, Integral) and not schema.named else str(key)
+        if isinstance(key, tuple) and name not in position:
+            (name,) = column_names([key]) or [name]
+        if name not in position:
+            near = get_close_matches(name, position, n=1) if schema.named else []
+            raise ValueError(
+                f"monotonic_cst names {key!r}, which is no column of X."
+                + (f" Did you mean {near[0]!r}?" if near else "")
+                + ("" if schema.named else " X has no column names; give positions instead.")
+            )
+        signs[position[name]] = sign if np.ndim(sign) == 0 else None
+    return signs

@@ -4,7 +4,7 @@
 defaults stand in the estimators' signatures.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import NamedTuple
 
@@ -40,7 +40,7 @@ class Parameter(NamedTuple):
 _PRUNING = (
     '`"pre"` makes only the splits that help on a validation set, and `"reduced_error"` removes '
     'the subtrees that do not. `"cv"` takes the size with the best cross-validated score, and '
-    '`"cv_1se"` the smallest within one standard error of that.'
+    '`"cv_1se"` the smallest that trails it by at most the standard error of the difference.'
 )
 
 COMMON = {
@@ -70,7 +70,8 @@ COMMON = {
     "cv": Parameter(
         [integer(2), SPLITTER, SPLITS, NONE],
         'For `pruning="cv"` and `"cv_1se"`: a number of shuffled folds, a scikit-learn splitter, '
-        "or pairs of (train, test) rows. `None` is 5.",
+        "or pairs of (train, test) rows. `None` is 5. The `groups` of `fit` stay whole in the "
+        "folds, or go to the splitter.",
     ),
     "scoring": Parameter(
         [instance("str", str), CALLABLE, NONE],
@@ -88,10 +89,11 @@ COMMON = {
         "A list holds names, indices, or a boolean for each column.",
     ),
     "use_category_order": Parameter(
-        [BOOLEAN],
-        "Splits ordered categoricals (pandas' ordered `Categorical`, Polars' `Enum`, Arrow's "
-        "ordered dictionary) by thresholds, as in `size <= M`, whatever `categorical_features` "
-        "says. A level unseen in training is placed by its order.",
+        [text("auto"), BOOLEAN],
+        'Which categories are split by thresholds, as in `size <= M`. `"auto"` takes the columns '
+        "that pandas or Arrow flags as ordered, unless `categorical_features` names them. `True` "
+        "takes those and Polars' `Enum`, whatever `categorical_features` says. A level unseen in "
+        "training is placed by its order.",
     ),
     "device": Parameter(
         [*one_of("cpu", "gpu"), unchecked("jax.Device"), unchecked("list"), NONE],
@@ -164,10 +166,11 @@ CART = {
         "The least decrease in impurity, weighted by the node's share, for which a node splits.",
     ),
     "monotonic_cst": Parameter(
-        [ARRAY, NONE],
+        [ARRAY, instance("dict", Mapping), NONE],
         "Per column, 1 if the prediction (or the share of `classes_[1]`) must not fall as the "
-        "column rises, -1 if it must not rise, else 0. It needs one output, at most two classes, "
-        "0 for categorical columns, and no multiway splits.",
+        "column rises, -1 if it must not rise, else 0. A dict goes by column name, and may leave "
+        "columns out. It needs one output, at most two classes, 0 for unordered categories, and "
+        "no multiway splits.",
     ),
     "multiway": Parameter(
         [BOOLEAN], "`True` gives a categorical split one branch per category; `False`, two subsets."
@@ -176,9 +179,7 @@ CART = {
         [integer(1), text("auto")],
         "In a subset split, the categories with fewer rows in the node move together as one. "
         '`"auto"` leaves columns of up to 12 categories alone, and takes 10 to 200 rows for each '
-        "other: more where its categories differ little, or a class is rare. Left at 1, `fit` "
-        "warns if over a tenth of the grown tree's decrease in impurity comes from splits that "
-        '`"auto"` would forbid.',
+        "other: more where its categories differ little, or a class is rare. 1 pools nothing.",
     ),
 }
 

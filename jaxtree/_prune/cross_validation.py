@@ -1,5 +1,7 @@
 """Scoring every size of a fold's tree at once, and choosing a size from the folds' scores."""
 
+from typing import NamedTuple
+
 import numpy as np
 from jaxtyping import Float, Integer, Real
 
@@ -7,6 +9,7 @@ from jaxtree._predict.route import Parts
 from jaxtree._prune.cost_complexity import Links
 from jaxtree._prune.held_out import LOSS_TIE, Sample, Tally, visits, whole_and_blended
 from jaxtree._prune.path import PruningPath
+from jaxtree._prune.scale import shift_for, shifted
 from jaxtree._tree import Tree
 
 
@@ -28,18 +31,36 @@ def spread_sizes(path: PruningPath, count: int) -> Integer[np.ndarray, "some"]:
     return len(leaves) - 1 - distinct[::-1]
 
 
-def choose(
-    score: Float[np.ndarray, "subtrees"], std_error: Float[np.ndarray, "subtrees"], one_se: bool
-) -> int:
-    """The smallest subtree that scores as well as the best, or within its standard error."""
+class Comparison(NamedTuple):
+    # The mean over the folds, and the standard error of its difference from the best.
+    score: Float[np.ndarray, "subtrees"]
+    std_error: Float[np.ndarray, "subtrees"]
+    # The smallest subtree with the best score, and the smallest within its own error of that.
+    best: int
+    within_error: int
+
+
+def compare_sizes(scores: Float[np.ndarray, "folds subtrees"]) -> Comparison:
+    """Compare fold by fold: a hard fold lowers every size's score, and tells none from another."""
+    score = scores.mean(0)
     if not np.isfinite(score).any():
         raise ValueError(
             "Cross-validation gave no size of the tree a finite score; use fewer folds (cv) or "
             "another scoring."
         )
     top = score[np.isfinite(score)].max()
-    best = np.flatnonzero(score >= top - LOSS_TIE * abs(top))[-1]
-    return int(np.flatnonzero(score >= score[best] - std_error[best])[-1] if one_se else best)
+    tie = LOSS_TIE * abs(top)
+    best = np.flatnonzero(np.isfinite(score) & (score >= top - tie))[-1]
+
+    # Scores can be too large or too small to square.
+    shift = shift_for(np.nan_to_num(scores, posinf=0, neginf=0))
+    scaled = shifted(scores, shift)
+    with np.errstate(invalid="ignore"):
+        spread = shifted((scaled - scaled[:, [best]]).std(0), -shift)
+    std_error = spread / np.sqrt(max(len(scores) - 1, 1))
+    # Sizes that differ in one fold alone lie exactly one error apart, so rounding must not decide.
+    within_error = np.flatnonzero(score + std_error >= score[best] - tie)[-1]
+    return Comparison(score, std_error, int(best), int(within_error))
 
 
 def squared_errors(tree: Tree, links: Links, sample: Sample) -> Float[np.ndarray, "subtrees"]:

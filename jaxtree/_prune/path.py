@@ -16,8 +16,8 @@ class PruningPath:
 
     `ccp_alphas[i]` is the least `ccp_alpha` that gives subtree `i`, and `costs[i]` the cost of its
     leaves. After cross-validation, `cv_score` is the mean over the folds (higher is better),
-    `cv_std_error` the standard error of that mean, `scoring` the score's name, and `chosen` the
-    entry that the model keeps.
+    `cv_std_error` the standard error of its difference from the best, fold by fold, `scoring` the
+    score's name, and `chosen` the entry that the model keeps.
     """
 
     ccp_alphas: Float[np.ndarray, "subtrees"]
@@ -31,8 +31,8 @@ class PruningPath:
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the cross-validated score, or else the cost, against the leaves; return the axes.
 
-        The score comes with its standard error, the line one standard error below the best, and
-        the chosen size.
+        The score comes with a band of its standard error, a line at the best score, and the chosen
+        size. `"cv_1se"` takes the smallest size whose band reaches the line.
         """
         if ax is None:
             try:
@@ -56,10 +56,7 @@ class PruningPath:
         colour = line.get_color()
         ax.fill_between(self.n_leaves, score - error, score + error, color=colour, alpha=0.2, lw=0)
         if (finite := np.isfinite(score)).any():
-            # Among equals, the smallest tree is the best.
-            best = np.flatnonzero(score == score[finite].max())[-1]
-            label = "one standard error below the best"
-            ax.axhline(score[best] - error[best], color=colour, linestyle=":", label=label)
+            ax.axhline(score[finite].max(), color=colour, linestyle=":", label="the best mean")
         if self.chosen is not None:
             size = self.n_leaves[self.chosen]
             label = f"chosen: {size:,} {'leaf' if size == 1 else 'leaves'}"

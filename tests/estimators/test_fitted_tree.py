@@ -49,3 +49,25 @@ def test_the_tree_applies_rows_as_its_estimator_does(derive):
     assert tree.apply(X).tolist() == [path[-1] for path in paths]
     assert tree.decision_path(X).tolil().rows.tolist() == paths
     assert tree.capacity == len(tree.feature)
+
+
+@pytest.mark.parametrize(
+    "derive",
+    [
+        lambda it: it.tree_,
+        lambda it: deepcopy(it).tree_,
+        lambda it: deepcopy(it.tree_),
+        lambda it: it.prune("redundant").tree_,
+        lambda it: it.prune("cost_complexity", ccp_alpha=0.001).tree_,
+    ],
+)
+def test_no_public_array_can_be_written_to(derive):
+    tree = derive(mixed_model("cart"))
+    public = {name: getattr(tree, name) for name in dir(tree) if not name.startswith("_")}
+    # Made anew for each caller.
+    del public["n_classes"]
+    arrays = [value for value in public.values() if isinstance(value, np.ndarray)]
+    assert len(arrays) >= 9
+    for array in (*arrays, tree.children(0)):
+        with pytest.raises(ValueError, match="read-only"):
+            array[0] = 1

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.stats import sem
 from sklearn.base import clone, is_classifier
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import KFold, StratifiedKFold, train_test_split
@@ -15,6 +16,7 @@ from examples.flights import load_flights
 from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
 from jaxtree._estimators import fitting
 from jaxtree._prune import held_out
+from jaxtree._prune.cross_validation import compare_sizes
 from tests.tables import CONTINUOUS, MIXED, make_table
 
 CASES = {
@@ -54,7 +56,8 @@ def test_the_scores_are_those_of_each_folds_tree_at_each_alpha(kind, monkeypatch
         errors = [squared_errors(model, X[held], y[held]) for model in models]
         scores.append(-np.average(errors, axis=1, weights=weights[held]))
     assert_allclose(path.cv_score, np.mean(scores, axis=0))
-    assert_allclose(path.cv_std_error, np.std(scores, axis=0, ddof=1) / np.sqrt(3))
+    differences = scores - np.array(scores)[:, [path.chosen]]
+    assert_allclose(path.cv_std_error, sem(differences), atol=1e-12)
 
 
 def test_cv_takes_the_best_score_and_cv_1se_the_smallest_tree_within_its_error():
@@ -62,13 +65,41 @@ def test_cv_takes_the_best_score_and_cv_1se_the_smallest_tree_within_its_error()
     best, small = (DecisionTreeRegressor(pruning=each).fit(X, y) for each in ("cv", "cv_1se"))
     path = best.cv_path_
     top = path.cv_score.argmax()
-    within = path.cv_score >= path.cv_score[top] - path.cv_std_error[top]
+    within = path.cv_score >= path.cv_score[top] - path.cv_std_error
     assert (best.ccp_alpha_, best.get_n_leaves()) == (path.ccp_alphas[top], path.n_leaves[top])
     assert small.get_n_leaves() == path.n_leaves[within].min() < best.get_n_leaves()
     for model in (best, small):
         assert path.n_leaves[model.cv_path_.chosen] == model.get_n_leaves()
         refit = DecisionTreeRegressor(ccp_alpha=model.ccp_alpha_).fit(X, y)
         assert_array_equal(model.predict(X), refit.predict(X))
+
+
+def test_noise_that_a_fold_gives_to_every_size_changes_no_choice():
+    scores = np.array([[-3, 0, -0.5, -2], [-2, 0, 0.25, -2.5], [-3, 0, 0.125, -2]])
+    for each in (scores, scores + np.array([[100], [-70], [5]])):
+        assert compare_sizes(each)[2:] == (1, 2)
+
+
+@pytest.mark.parametrize("n_folds", [2, 3, 5, 7, 10])
+def test_a_size_that_loses_in_one_fold_alone_is_within_its_error(n_folds):
+    for loss in np.linspace(0.01, 1, 30):
+        scores = np.full((n_folds, 2), -0.3)
+        scores[0, 1] -= loss
+        assert compare_sizes(scores)[2:] == (0, 1)
+
+
+def test_a_size_without_a_finite_score_is_never_chosen():
+    scores = np.array([[1.0, 2.0, np.nan, -np.inf], [1.0, 2.0, 2.0, 2.0]])
+    assert compare_sizes(scores)[2:] == (1, 1)
+
+
+@pytest.mark.parametrize("kind", [DecisionTreeClassifier, DecisionTreeRegressor])
+def test_pure_noise_leaves_the_root_nine_times_in_ten(kind):
+    leaves = []
+    for rng in map(np.random.default_rng, range(40)):
+        y = rng.integers(2, size=200) if kind is DecisionTreeClassifier else rng.normal(size=200)
+        leaves.append(kind(pruning="cv_1se").fit(rng.random((200, 4)), y).get_n_leaves())
+    assert leaves.count(1) >= 36
 
 
 def test_one_tree_per_fold_and_one_on_all_rows_are_grown_together(monkeypatch):

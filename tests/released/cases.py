@@ -107,9 +107,11 @@ def table(name):
 def _cases():
     for table_name, kind, criterion, variants in GROUPS:
         chosen = {} if criterion is None else {"criterion": criterion}
+        if criterion is not None:
+            chosen["min_samples_category"] = 1  # The release's default.
         for variant, options in variants.items():
             name = "-".join([table_name, criterion or kind.__name__, variant]).replace(" ", "_")
-            yield name, Case(table_name, kind(**chosen, **options))
+            yield name, Case(table_name, kind(**chosen | options))
 
 
 CASES = dict(_cases())

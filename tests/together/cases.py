@@ -109,7 +109,7 @@ def _common_parameters(dice, kind, n_rows):
         "pruning": pruning,
         "cv": 2,
         "ccp_alpha": 0.0 if pruning in ("cv", "cv_1se") else dice.mostly(0.0, 0.001, 0.02),
-        "use_category_order": dice.pick(False, True),
+        "use_category_order": dice.pick(False, "auto"),
         "n_jobs": dice.pick(1, 2, 5),
     }
     if classifies:
