@@ -17,6 +17,7 @@ from jaxtyping import Bool, Int64
 Kind = Literal["number", "boolean", "date", "datetime", "duration", "category", "ordered"]
 
 UNSEEN = -1
+DAY_MICROSECONDS = 86_400_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,33 @@ class Column:
     whole_days: bool = False
     # The training rows of each of `categories`; empty where that is not known.
     category_rows: tuple[int, ...] = ()
+    # It held dates, or times at midnight only, and any time counts as its day's midnight.
+    by_day: bool = False
+    # No training row had a value, so no split uses it, and whatever it holds later is missing.
+    empty: bool = False
+    # float32 merges many of its training values, as it does seconds since 1970.
+    too_fine: bool = False
+
+    @cached_property
+    def codes(self) -> dict[object, int]:
+        """The code of each category or level, and of each other value that stands for one.
+
+        A fraction is the same category in float32 as in float64, unless that would merge two.
+        """
+        labels = self.categories or self.levels
+        codes = dict(zip(labels, range(len(labels)), strict=True))
+        if float not in set(map(type, labels)):
+            return codes
+        own = {label: code for label, code in codes.items() if isinstance(label, int | float)}
+        with np.errstate(over="ignore", under="ignore"):
+            narrow = np.array(list(own), float).astype(np.float32)
+        _, group, sizes = np.unique(narrow, return_inverse=True, return_counts=True)
+        alone = (sizes[group] == 1) & (narrow != np.floor(narrow))
+        narrow, their_codes = narrow[alone], np.array(list(own.values()))[alone].tolist()
+        # As it is in float32, and as that prints, which is what a database's driver reads.
+        for twins in (narrow.astype(float), narrow.astype(str).astype(float)):
+            codes.update(zip(twins.tolist(), their_codes, strict=True))
+        return codes
 
 
 class NumberedColumns(Sequence[Column]):
@@ -58,8 +86,11 @@ class NumberedColumns(Sequence[Column]):
 @dataclass(frozen=True, eq=False)
 class Schema:
     columns: Sequence[Column]
-    # False when the input had no names and the columns are called x0, x1, ...
+    # Whether the input's columns had text for names.
     named: bool = False
+    # Otherwise, the text of what a data frame had in their place, such as years; none for an array.
+    # The columns are called by those, but x0, x1, ... in place of 0, 1, ... or of nothing.
+    keys: tuple[str, ...] = ()
 
     @cached_property
     def coded(self) -> list[int]:

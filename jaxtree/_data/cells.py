@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import MAXYEAR, MINYEAR, UTC, date, datetime, timedelta
 from decimal import Decimal
-from functools import cached_property
+from functools import cache, cached_property
 from numbers import Real
 from typing import Any
 from uuid import UUID
@@ -15,6 +15,7 @@ import numpy as np
 from jaxtyping import Float64, Integer, Shaped
 
 from jaxtree._data.jax_arrays import host_numbers
+from jaxtree._data.limits import MAX_CATEGORIES, check_limit
 from jaxtree._schema import Kind
 
 MICROSECOND = np.timedelta64(1, "us")
@@ -80,19 +81,35 @@ def array_cells(values: Shaped[np.ndarray, "rows"], name: str) -> Numbers | Labe
 
 
 def array_labels(values: Shaped[np.ndarray | jax.Array, "rows"], name: str) -> Labels:
-    """The column as categories, whatever it holds. Codes stay on the device that it is on."""
+    """The column as categories, whatever it holds. Codes stay on the device that it is on.
+
+    As in a categorical dtype, any object that has a hash and a text of its own is one.
+    """
     if isinstance(values, np.ndarray) and values.dtype.kind in "OSTUV":
         return _hashed(values.tolist(), name)
-    distinct = np.unique(values) if isinstance(values, np.ndarray) else _distinct_on_device(values)
+    distinct = distinct_values(values)
+    if len(distinct) > MAX_CATEGORIES:
+        check_category_count(int((distinct == distinct).sum()), name)
     codes = values.__array_namespace__().searchsorted(distinct, values)
     return Labels(codes, plain_labels(host_numbers(distinct)))
 
 
-def _distinct_on_device(values: Shaped[jax.Array, "rows"]) -> Shaped[jax.Array, "distinct"]:
+def check_category_count(count: int, name: str) -> None:
+    """Comes before anything is done with each category in Python, which would take minutes."""
+    check_limit(count, MAX_CATEGORIES, f"categories in {name}", "Drop or group them.")
+
+
+def distinct_values(values: Shaped[np.ndarray | jax.Array, "rows"]) -> Any:
+    """In order, with one missing value last if there are any."""
+    if isinstance(values, np.ndarray):
+        # `np.unique` hashes integers, which takes many times as long where most are distinct.
+        ordered = np.sort(values)
+        changes = (ordered[1:] != ordered[:-1]) & (ordered[:-1] == ordered[:-1])
+        return ordered[np.append(True, changes)]
     # Without a size, JAX would bring a mask of all the rows to the host.
-    ordered = jnp.sort(values)
-    changes = (ordered[1:] != ordered[:-1]) & ~jnp.isnan(ordered[:-1])
-    return jnp.unique(ordered, size=int(jax.device_get(changes.sum())) + 1)
+    on_device = jnp.sort(values)
+    steps = (on_device[1:] != on_device[:-1]) & ~jnp.isnan(on_device[:-1])
+    return jnp.unique(on_device, size=int(jax.device_get(steps.sum())) + 1)
 
 
 def as_numbers(cells: Numbers | Labels, name: str) -> Numbers:
@@ -138,7 +155,9 @@ def plain_labels(values: Iterable[Any]) -> list[Any]:
 
 def sorted_labels(labels: Iterable[Any]) -> list[Any]:
     """The distinct labels that are not missing, by kind and then by value."""
-    distinct = set(labels) - {None}
+    # Unlike a set, this keeps a declared order, which is as a rule sorted already.
+    distinct = dict.fromkeys(labels)
+    distinct.pop(None, None)
     kind = {cls: str(_kind(cls)) for cls in set(map(type, distinct))}
     if len(kind) == 1:
         return sorted(distinct)
@@ -147,8 +166,12 @@ def sorted_labels(labels: Iterable[Any]) -> list[Any]:
     )
 
 
+def _is_known(value: Any) -> bool:
+    return not (value is None or _is_pandas_null(type(value)) or value != value)
+
+
 def _plain(value: Any) -> Any:
-    if value is None or _is_pandas_null(type(value)) or value != value:
+    if not _is_known(value):
         return None
     match _kind(type(value)):
         case "boolean":
@@ -179,7 +202,7 @@ def _object_cells(values: Shaped[np.ndarray, "rows"], name: str) -> Numbers | La
         types = set(map(type, values)) - {type(None)}
         if all(_kind(cls) == "number" for cls in types):
             return Numbers(values.astype(np.float64))
-    cells = _hashed(values.tolist(), name)
+    cells = _hashed(values.tolist(), name, any_type=False)
     known = [label for label in cells.labels if label is not None]
     kinds = _kinds(known, name)
     if "category" not in kinds:
@@ -189,19 +212,27 @@ def _object_cells(values: Shaped[np.ndarray, "rows"], name: str) -> Numbers | La
     return cells
 
 
-def _hashed(values: list[Any], name: str) -> Labels:
+def _hashed(values: list[Any], name: str, any_type: bool = True) -> Labels:
     """Factorise objects; both passes over the rows run in C."""
     try:
-        code = {value: i for i, value in enumerate(dict.fromkeys(values))}
+        distinct = dict.fromkeys(values)
     except TypeError:
         _kinds(values, name)
         raise
-    _kinds(code, name)
+    types = set(map(type, distinct))
+    if not any_type or any(map(_prints_its_address, types)):
+        _kinds(distinct, name)
+    if len(distinct) > MAX_CATEGORIES:
+        check_category_count(sum(map(_is_known, distinct)), name)
+    code = dict(zip(distinct, range(len(distinct)), strict=True))
     codes = np.fromiter(map(code.__getitem__, values), np.intp, len(values))
     return Labels(codes, plain_labels(code))
 
 
+@cache
 def _kind(cls: type) -> Kind | None:
+    if cls.__name__ == "Interval" and cls.__module__.startswith("pandas"):
+        return "category"
     return next((kind for kind, types in KINDS.items() if issubclass(cls, types)), None)
 
 
@@ -217,6 +248,10 @@ def _kinds(values: Iterable[Any], name: str) -> set[Kind]:
                 "a number, a boolean, a date or a duration: convert the column, or drop it."
             )
     return kinds
+
+
+def _prints_its_address(cls: Any) -> bool:
+    return cls.__repr__ is object.__repr__ and cls.__str__ is object.__str__
 
 
 def _is_pandas_null(cls: type) -> bool:

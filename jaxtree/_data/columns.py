@@ -1,17 +1,18 @@
 """Learning what one column holds, and encoding its cells by that."""
 
 import inspect
+import re
 import warnings
-from itertools import repeat
+from datetime import date, datetime, time
+from itertools import compress, repeat
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from jaxtyping import Float32
+from jaxtyping import Float32, Float64
 
-from jaxtree._data.cells import Labels, Numbers, sorted_labels
-from jaxtree._data.limits import MAX_CATEGORIES, check_limit
-from jaxtree._schema import UNSEEN, Column
+from jaxtree._data.cells import Labels, Numbers, check_category_count, sorted_labels
+from jaxtree._schema import DAY_MICROSECONDS, UNSEEN, Column
 
 # Columns whose kinds share a description can stand in for each other.
 DESCRIPTIONS = {
@@ -21,24 +22,42 @@ DESCRIPTIONS = {
     "datetime": "dates or times",
     "duration": "durations",
 }
-DAY_MICROSECONDS = 86_400e6
+# How pandas writes an interval of numbers.
+INTERVAL = re.compile(r"[(\[][-+.\deinf]+, [-+.\deinf]+[)\]]")
 
 
 class Coder:
     """Finds labels' codes in a column. It remembers the last list, which batches often share."""
 
     def __init__(self, column: Column) -> None:
-        known = column.categories or column.levels
-        self._code: dict[object, float] = dict(zip(known, range(len(known)), strict=True))
-        self._code[None] = np.nan
+        self._code: dict[object, float] = {**column.codes, None: np.nan}
+        self._by_meaning: dict[object, int] = {}
+        if _meaning(next(iter(column.codes), None)) is not None:
+            self._by_meaning = {_meaning(label): code for label, code in column.codes.items()}
+            self._by_meaning.pop(None, None)
         self._last: tuple[list[Any], Float32[np.ndarray, "labels"]] | None = None
 
     def codes(self, labels: list[Any]) -> Float32[np.ndarray, "labels"]:
         last = self._last
         if last is None or last[0] is not labels:
             found = np.fromiter(map(self._code.get, labels, repeat(UNSEEN)), np.float32)
+            if self._by_meaning:
+                for index in np.flatnonzero(found == UNSEEN).tolist():
+                    found[index] = self._by_meaning.get(_meaning(labels[index]), UNSEEN)
             self._last = last = labels, found
         return last[1].copy()
+
+
+def _meaning(label: object) -> object:
+    """What the forms of one value share, for values that a library may turn into another form.
+
+    A date becomes its midnight, and pandas makes (0, 18] into (0.0, 18.0] beside a missing value.
+    """
+    if isinstance(label, str):
+        return re.sub(r"\.0\b", "", label) if INTERVAL.fullmatch(label) else None
+    if isinstance(label, datetime):
+        return label
+    return datetime.combine(label, time()) if isinstance(label, date) else None
 
 
 # Kept so that predicting a few rows does not cost a pass over all the categories.
@@ -47,19 +66,26 @@ _CODERS: WeakKeyDictionary[Column, Coder] = WeakKeyDictionary()
 
 def learn_column(name: str, cells: Numbers | Labels, by_order: bool = False) -> Column:
     if isinstance(cells, Numbers):
-        return Column(name, cells.kind, time_zone=cells.time_zone, whole_days=_at_midnight(cells))
+        whole_days = _at_midnight(cells)
+        by_day = whole_days or cells.kind == "date"
+        return Column(
+            name, cells.kind, time_zone=cells.time_zone, whole_days=whole_days, by_day=by_day
+        )
     if by_order:
         levels = tuple(label for label in dict.fromkeys(cells.labels) if label is not None)
-        _check_count(len(levels), name)
         return Column(name, "ordered", levels=levels)
 
-    _check_count(np.count_nonzero(cells.counts), name)
-    rows: dict[Any, int] = {}
-    for label, count in zip(cells.labels, cells.counts.tolist(), strict=True):
-        if count:
-            rows[label] = rows.get(label, 0) + count
+    counts = cells.counts.tolist()
+    rows = dict(compress(zip(cells.labels, counts, strict=True), counts))
+    if len(rows) < np.count_nonzero(cells.counts):
+        rows = dict.fromkeys(rows, 0)
+        for label, count in compress(zip(cells.labels, counts, strict=True), counts):
+            rows[label] += count
+    check_category_count(len(rows) - (None in rows), f"column {name!r}")
     categories = tuple(sorted_labels(rows))
-    return Column(name, "category", categories, category_rows=tuple(rows[c] for c in categories))
+    return Column(
+        name, "category", categories, category_rows=tuple(map(rows.__getitem__, categories))
+    )
 
 
 def encode_column(column: Column, cells: Numbers | Labels) -> Any:
@@ -69,7 +95,9 @@ def encode_column(column: Column, cells: Numbers | Labels) -> Any:
         # A column with nothing in it comes in any type.
         if fitted != given and not np.isnan(cells.values).all():
             raise _changed_kind(column, fitted, given)
-        return cells.values
+        return (
+            _midnights(cells.values) if column.by_day and cells.kind == "datetime" else cells.values
+        )
 
     if column not in _CODERS:
         _CODERS[column] = Coder(column)
@@ -86,12 +114,11 @@ def encode_column(column: Column, cells: Numbers | Labels) -> Any:
 def _at_midnight(cells: Numbers) -> bool:
     if cells.kind != "datetime" or cells.time_zone is not None:
         return False
-    midnights = np.floor(cells.values / DAY_MICROSECONDS) * DAY_MICROSECONDS
-    return np.array_equal(midnights, cells.values, equal_nan=True)
+    return np.array_equal(_midnights(cells.values), cells.values, equal_nan=True)
 
 
-def _check_count(count: int | np.integer, name: str) -> None:
-    check_limit(int(count), MAX_CATEGORIES, f"categories in column {name!r}", "Drop or group them.")
+def _midnights(microseconds: Float64[np.ndarray, "rows"]) -> Float64[np.ndarray, "rows"]:
+    return np.floor(microseconds / DAY_MICROSECONDS) * DAY_MICROSECONDS
 
 
 def _place_by_order(codes: Float32[np.ndarray, "labels"]) -> None:

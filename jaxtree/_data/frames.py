@@ -9,7 +9,14 @@ import narwhals as nw
 import numpy as np
 from jaxtyping import Shaped
 
-from jaxtree._data.cells import Labels, Numbers, array_cells, array_labels, plain_labels
+from jaxtree._data.cells import (
+    Labels,
+    Numbers,
+    array_cells,
+    array_labels,
+    check_category_count,
+    plain_labels,
+)
 
 TEXT = (nw.String, nw.Categorical, nw.Enum)
 # Polars and Arrow cannot hand these to NumPy, or cannot hash them: Python's objects stand in.
@@ -26,7 +33,7 @@ def series_cells(series: nw.Series[Any], name: str) -> Numbers | Labels:
         return array_cells(objects, name)
     dtype = series.dtype
     if dtype in TEXT:
-        return _factorized(series)
+        return _factorized(series, name)
     if dtype == nw.Boolean:
         return Numbers(series.cast(nw.Float32).to_numpy(), "boolean")
     cells = array_cells(series.to_numpy(), name)
@@ -40,7 +47,7 @@ def series_labels(series: nw.Series[Any], name: str) -> Labels:
     series = _flat(series, name)
     if (objects := _objects(series)) is not None:
         return array_labels(objects, name)
-    return _factorized(series)
+    return _factorized(series, name)
 
 
 def _flat(series: nw.Series[Any], name: str) -> nw.Series[Any]:
@@ -69,18 +76,20 @@ def _objects(series: nw.Series[Any]) -> Shaped[np.ndarray, "rows"] | None:
     return None
 
 
-def _factorized(series: nw.Series[Any]) -> Labels:
+def _factorized(series: nw.Series[Any], name: str) -> Labels:
     """Narwhals has no factorisation, so each library does its own."""
     native = series.to_native()
     if series.implementation.is_pandas_like():
-        return _pandas_labels(native)
+        return _pandas_labels(native, name)
     if series.implementation.is_pyarrow():
-        return _arrow_labels(native.dictionary_encode())
+        return _arrow_labels(native.dictionary_encode(), name)
     if series.dtype == nw.Enum:
+        check_category_count(len(native.dtype.categories), name)
         labels = [*native.dtype.categories.to_list(), None]
         codes = nw.from_native(native.to_physical(), series_only=True).cast(nw.Int64)
         return Labels(codes.fill_null(len(labels) - 1).to_numpy(), labels, ordered=True)
     distinct = native.unique()
+    check_category_count(len(distinct) - distinct.null_count(), name)
     codes = native.replace_strict(distinct, range(len(distinct)), return_dtype=int)
     try:
         return Labels(codes.to_numpy(), plain_labels(distinct.to_list()))
@@ -88,13 +97,15 @@ def _factorized(series: nw.Series[Any]) -> Labels:
         raise OverflowError(error) from error
 
 
-def _pandas_labels(series: Any) -> Labels:
+def _pandas_labels(series: Any, name: str) -> Labels:
     """pandas codes a missing value as -1, so None comes first."""
     if series.dtype.name != "category":
         codes, distinct = series.factorize()
+        check_category_count(len(distinct), name)
         return Labels(codes + 1, [None, *plain_labels(distinct.tolist())])
     declared = series.dtype.categories
     if id(declared) not in _DECLARED:
+        check_category_count(len(declared), name)
         _DECLARED[id(declared)] = [None, *plain_labels(declared.tolist())]
         weakref.finalize(declared, _DECLARED.pop, id(declared), None)
     codes = np.add(series.array.codes, 1, dtype=np.intp)
@@ -102,11 +113,12 @@ def _pandas_labels(series: Any) -> Labels:
     return Labels(codes, _DECLARED[id(declared)], ordered, flagged=ordered)
 
 
-def _arrow_labels(encoded: Any) -> Labels:
+def _arrow_labels(encoded: Any, name: str) -> Labels:
     """Chunk by chunk, since Arrow cannot unify dictionaries that hold a null."""
     labels: list[Any] = [None]
     codes, n_dictionaries = [], 0
     for dictionary, chunks in groupby(encoded.chunks, lambda chunk: chunk.dictionary):
+        check_category_count(len(dictionary) - dictionary.null_count, name)
         first = len(labels)
         labels += plain_labels(dictionary.to_pylist())
         for chunk in chunks:

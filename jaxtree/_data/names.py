@@ -1,32 +1,52 @@
 """Columns' names, and finding columns by name, position or mask."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from jaxtyping import Bool
 
+from jaxtree._data.cells import plain_labels
 from jaxtree._schema import Schema
 
 
 def column_names(keys: Sequence[Any]) -> list[str] | None:
-    """What a table's column keys are called; None if they are only numbered.
+    """What a table's column keys are called; None if they only count from 0."""
+    return None if _count_from_zero(keys) else key_texts(keys)
 
-    The levels of a two-level key are joined: ("price", "mean") is "price_mean".
-    """
+
+def are_text(keys: Iterable[Any]) -> bool:
+    """Whether the keys are names, and not numbers, dates or the like."""
+    return any(isinstance(key, str | tuple) for key in keys)
+
+
+def key_texts(keys: Sequence[Any]) -> list[str]:
+    """The levels of a two-level key are joined: ("price", "mean") is "price_mean"."""
+    if not are_text(keys):
+        # The same for 1 and 1.0, and for a date and its midnight.
+        return [str(key).removesuffix(" 00:00:00") for key in plain_labels(keys)]
     if all(isinstance(key, tuple) for key in keys):
         names = list(map(_joined, keys))
         if len(set(names)) == len(names):
             return names
-    elif not any(isinstance(key, str) for key in keys):
-        return None
-    names = list(map(str, keys))
+    return list(map(str, keys))
+
+
+def require_distinct(names: list[str]) -> list[str]:
     if len(set(names)) < len(names):
         name, count = Counter(names).most_common(1)[0]
         raise ValueError(f"Column names must differ as text, but found {name!r} {count} times.")
     return names
+
+
+def _count_from_zero(keys: Sequence[Any]) -> bool:
+    return all(
+        isinstance(key, Integral) and not isinstance(key, bool) and key == position
+        for position, key in enumerate(keys)
+    )
 
 
 def _joined(levels: tuple[Any, ...]) -> str:
@@ -34,11 +54,11 @@ def _joined(levels: tuple[Any, ...]) -> str:
 
 
 def fitted_positions(
-    names: list[str] | None, n_columns: int, schema: Schema, table: str
+    keys: Sequence[Any] | None, n_columns: int, schema: Schema, table: str
 ) -> Sequence[int]:
-    """Where a table has each of the schema's columns: by name if both have names."""
-    if schema.named and names:
-        return positions_by_name(names, schema, table)
+    """Where a table has each of the schema's columns: by key, if both have keys that tell."""
+    if keys is not None and _goes_by_key(keys, schema):
+        return positions_by_key(keys, schema, table)
     if n_columns != len(schema.columns):
         raise ValueError(
             f"{table} has {n_columns} features, but jaxtree is expecting "
@@ -47,8 +67,26 @@ def fitted_positions(
     return range(n_columns)
 
 
-def positions_by_name(names: list[str], schema: Schema, table: str) -> list[int]:
-    return _find([column.name for column in schema.columns], names, table, "used in fitting")
+def positions_by_key(keys: Sequence[Any], schema: Schema, table: str) -> list[int]:
+    names = require_distinct(key_texts(keys))
+    wanted = [column.name for column in schema.columns]
+    if schema.keys and not set(wanted) <= set(names):
+        wanted = list(schema.keys)
+    return _find(wanted, names, table, "used in fitting")
+
+
+def _goes_by_key(keys: Sequence[Any], schema: Schema) -> bool:
+    """Keys that count from 0 are what pandas gives an array, so they need not match any."""
+    if schema.named:
+        if are_text(keys):
+            return True
+        return {column.name for column in schema.columns} <= set(column_names(keys) or ())
+    if not schema.keys:
+        return False
+    was_counted, is_counted = schema.columns[0].name != schema.keys[0], _count_from_zero(keys)
+    if was_counted and is_counted:
+        return False
+    return not (was_counted or is_counted) or set(schema.keys) <= set(key_texts(keys))
 
 
 def chosen_columns(

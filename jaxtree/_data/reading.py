@@ -12,6 +12,7 @@ from jaxtree._data.dataset import Dataset
 from jaxtree._data.hints import CategoryOrder
 from jaxtree._data.jax_arrays import host_numbers
 from jaxtree._data.sources import Source, columns_at, unwrap
+from jaxtree._data.sparse_checks import checked_rows
 from jaxtree._data.table import encode_table, read_table
 from jaxtree._data.targets import match_classes, read_classes, read_values, refuse_rows
 from jaxtree._data.weights import class_weights, shares_as_rows, weigh_rows
@@ -122,7 +123,7 @@ def _per_row(data: Any, n_rows: int, name: str) -> Source:
             f"shape {source.shape}."
         )
     if sparse.issparse(source) and source.ndim == 1:
-        return source.toarray()
+        return checked_rows(source)[0].toarray()[0]
     return host_numbers(source) if isinstance(source, jax.Array) else source
 
 

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from jaxtree._data.limits import MAX_SPARSE_CELLS, check_limit
 from jaxtree._data.matrix import narrowest_float
+from jaxtree._data.sparse_checks import checked_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,22 +21,23 @@ class SparseMatrix:
     indptr: Int64[np.ndarray, "rows+1"]
     # Strictly ascending within each row.
     indices: Int32[np.ndarray, "entries"]
-    # Never zero; NaN is missing. float32 where that loses nothing, else float64.
+    # Never zero; NaN is missing. float32 or float64.
     data: Float[np.ndarray, "entries"]
     shape: tuple[int, int]
 
     @classmethod
-    def from_scipy(cls, matrix: Any) -> "SparseMatrix":
-        """Duplicate entries add up, as they do in `toarray`."""
-        given = matrix.tocsr()
-        # A new object, since SciPy caches on the user's whether it is canonical.
-        rows = sparse.csr_array((given.data, given.indices, given.indptr), shape=given.shape)
-        rows.check_format(full_check=True)
-        if not rows.has_canonical_format:
+    def from_scipy(cls, matrix: Any, narrow: bool = True) -> "SparseMatrix":
+        """Duplicate entries add up, as they do in `toarray`. Bad indices are a ValueError.
+
+        Without `narrow`, float64 stays float64, which spares a prediction three passes.
+        """
+        rows, is_canonical = checked_rows(matrix)
+        if not is_canonical:
             rows = rows.copy()
             rows.sum_duplicates()
-        rows.data = rows.data.astype(narrowest_float([rows.data]), copy=False)
-        if not rows.data.all():
+        if narrow or rows.dtype != np.float64:
+            rows.data = rows.data.astype(narrowest_float([rows.data]), copy=False)
+        if (rows.data == 0).any():
             rows = rows.copy()
             rows.eliminate_zeros()
         return cls._of_canonical(rows)

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import narwhals as nw
 import numpy as np
+from jaxtyping import Shaped
 from scipy import sparse
 
 from jaxtree._data.cells import Labels, Numbers, as_numbers
@@ -16,29 +17,43 @@ from jaxtree._data.hints import CategoryOrder
 from jaxtree._data.jax_arrays import host_numbers, is_host_memory, sortable, where_it_lies
 from jaxtree._data.limits import MAX_COLUMNS, MAX_ROWS, check_limit
 from jaxtree._data.matrix import FLOATS, float_matrix, stack_columns
-from jaxtree._data.names import chosen_columns, column_names, fitted_positions, positions_by_name
-from jaxtree._data.records import Records, as_records, series_as_record
+from jaxtree._data.names import (
+    are_text,
+    chosen_columns,
+    column_names,
+    fitted_positions,
+    key_texts,
+    positions_by_key,
+    require_distinct,
+)
+from jaxtree._data.records import Records, as_records
 from jaxtree._data.sources import Source, columns_at, read_cells, read_labels, unwrap
 from jaxtree._data.sparse import SparseMatrix, check_dense_size
+from jaxtree._data.sparse_checks import checked_rows
+from jaxtree._data.survey import surveyed
 from jaxtree._schema import Column, NumberedColumns, Schema
 
 
 class OpenTable(NamedTuple):
     source: Source
-    names: list[str] | None
+    # What it calls its columns; None for an array.
+    keys: Sequence[Any] | None
 
 
 def read_table(
     X: Any, categorical_features: Any = "from_dtype", use_category_order: CategoryOrder = "auto"
 ) -> tuple[Schema, Matrix]:
     """Learn the columns' names, kinds and categories, and encode the table by them."""
-    table, given = _open(as_records(X) or X, "X")
+    table, keys = _open(as_records(X) or X, "X")
     n_rows, n_columns = table.shape
     check_limit(n_rows, MAX_ROWS, "rows in X", "Fit on a sample.")
     check_limit(n_columns, MAX_COLUMNS, "columns in X", "Select fewer.")
+    texts = [] if keys is None else require_distinct(key_texts(keys))
+    given = None if keys is None else column_names(keys)
     chosen = chosen_columns(categorical_features, given, n_columns)
     if _is_numeric_array(table):
-        return _read_array(table, np.flatnonzero(chosen).tolist())
+        schema, matrix = _read_array(table, np.flatnonzero(chosen).tolist())
+        return surveyed(schema, matrix), matrix
 
     names = given or [f"x{position}" for position in range(n_columns)]
     by_dtype = isinstance(categorical_features, str) and categorical_features == "from_dtype"
@@ -51,7 +66,8 @@ def read_table(
             cells = as_numbers(cells, f"column {name!r}")
         columns.append(learn_column(name, cells, by_order))
         values.append(encode_column(columns[-1], cells))
-    return Schema(tuple(columns), named=given is not None), stack_columns(values)
+    named, matrix = are_text(keys or ()), stack_columns(values)
+    return surveyed(Schema(tuple(columns), named, () if named else tuple(texts)), matrix), matrix
 
 
 def _splits_by_order(
@@ -72,20 +88,21 @@ def _splits_by_order(
 
 def encode_table(X: Any, schema: Schema, *, name: str = "X") -> Matrix:
     """Encode new rows as the training rows were. `name` is how errors refer to them."""
-    dicts = as_records(X)
-    table, names = _open(dicts or series_as_record(X) or X, name)
-    if dicts and names:
-        # The order of a dict's keys means nothing, so even x0, x1, ... go by name.
-        positions: Sequence[int] = positions_by_name(names, schema, name)
+    records = as_records(X, schema)
+    table, keys = _open(records or X, name)
+    if records and not records.in_order:
+        positions: Sequence[int] = _positions_in_dicts(records.keys, schema, name)
     else:
-        positions = fitted_positions(names, table.shape[1], schema, name)
+        positions = fitted_positions(keys, table.shape[1], schema, name)
     if _is_numeric_array(table):
         if isinstance(table, jax.Array) and (schema.coded or table.dtype not in FLOATS):
             # NumPy converts it without compiling for its length, also in a forked child.
             table = host_numbers(table) if is_host_memory(table) else table
+        if sparse.issparse(table) and not schema.coded:
+            return _sparse_rows(table, narrow=False)
         return _encode_array(table, schema.coded, lambda position, _: schema.columns[position])
     pairs = zip(schema.columns, columns_at(table, positions), strict=True)
-    return stack_columns([encode_column(column, _read(source, column)) for column, source in pairs])
+    return stack_columns([_encode(source, column) for column, source in pairs])
 
 
 def _open(X: Any, name: str) -> OpenTable:
@@ -101,22 +118,20 @@ def _open(X: Any, name: str) -> OpenTable:
         lack = "no columns: 0 feature(s)" if shape[0] else "no rows: 0 sample(s)"
         raise ValueError(f"{name} has {lack} (shape={shape}) while a minimum of 1 is required.")
     if isinstance(table, nw.DataFrame):
-        return OpenTable(table, column_names(table.columns))
+        return OpenTable(table, table.columns)
     if table.dtype.kind == "c":
         raise ValueError(f"Complex data not supported, and {name} is complex.")
-    if isinstance(X, Records):
-        return _open_records(X, name)
-    return OpenTable(table, None)
+    return OpenTable(table, X.keys if isinstance(X, Records) else None)
 
 
-def _open_records(records: Records, name: str) -> OpenTable:
-    names = column_names(records.keys)
-    if names is None:
+def _positions_in_dicts(keys: list[Any], schema: Schema, name: str) -> list[int]:
+    """The order of a dict's keys means nothing, so even x0, x1, ... go by name."""
+    if not schema.keys and not are_text(keys):
         raise TypeError(
-            f"The keys of the dicts in {name} must be column names, not {records.keys[0]!r}; pass "
-            "rows without names as lists."
+            f"The keys of the dicts in {name} must be column names, not {keys[0]!r}; pass rows "
+            "without names as lists."
         )
-    return OpenTable(records.cells, names)
+    return positions_by_key(keys, schema, name)
 
 
 def _is_numeric_array(table: Source) -> bool:
@@ -125,11 +140,18 @@ def _is_numeric_array(table: Source) -> bool:
     return isinstance(table, jax.Array) or sparse.issparse(table)
 
 
-def _read(source: Source, column: Column) -> Numbers | Labels:
+def _encode(source: Source, column: Column) -> Shaped[np.ndarray, "rows"]:
     name = f"column {column.name!r}"
+    if column.empty:
+        return np.full(len(source), np.nan, np.float32)
     if column.kind in ("category", "ordered"):
-        return read_labels(source, name)
-    return as_numbers(read_cells(source, name), name)
+        return encode_column(column, read_labels(source, name))
+    return encode_column(column, as_numbers(read_cells(source, name), name))
+
+
+def _sparse_rows(array: Source, narrow: bool) -> SparseMatrix:
+    check_limit(array.shape[0], MAX_ROWS, "rows in a sparse matrix", "Pass fewer at a time.")
+    return SparseMatrix.from_scipy(array, narrow)
 
 
 def _read_array(array: Source, categorical: list[int]) -> tuple[Schema, Matrix]:
@@ -152,17 +174,16 @@ def _encode_array(
     """A numeric array as floats, with codes in the `coded` columns, which `describe` gives."""
 
     if sparse.issparse(array):
-        check_limit(array.shape[0], MAX_ROWS, "rows in a sparse matrix", "Pass fewer at a time.")
         if not coded:
-            return SparseMatrix.from_scipy(array)
+            return _sparse_rows(array, narrow=True)
         # A category's code is seldom 0, so its zeros would all be stored.
         check_dense_size(array.shape)
-        array = array.toarray()
+        array = checked_rows(array)[0].toarray()
     if not coded:
         return float_matrix(array)
 
     def codes(position: int) -> Any:
-        labels = read_labels(array[:, position], f"column {position}")
+        labels = read_labels(array[:, position], f"column 'x{position}'")
         return encode_column(describe(position, labels), labels)
 
     if isinstance(array, np.ndarray):

@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Bool, Float64, Int32, Shaped
 
-from jaxtree._data.cells import Labels, Numbers, plain_labels, sorted_labels
+from jaxtree._data.cells import Labels, Numbers, distinct_values, plain_labels, sorted_labels
 from jaxtree._data.limits import MAX_CLASSES, check_limit
 from jaxtree._data.sources import FLOAT64_WHOLE, Source, read_cells, read_labels
 
@@ -100,7 +100,7 @@ def _numeric_classes(values: Shaped[np.ndarray, "rows"], name: str) -> Classes:
         refuse_rows(values != values.round(), _continuous(name, "as in row {row}"))
     low, high = int(values.min()), int(values.max())
     if high - low >= COUNTED_SPAN or max(-low, high) >= 2**31:
-        classes = np.unique(values)
+        classes = distinct_values(values)
         _check_count(len(classes), name)
         return classes, classes.searchsorted(values).astype(np.int32)
 

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Integer
 
 from jaxtree._data.dataset import Dataset
+from jaxtree._data.hints import CategoryOrder
 from jaxtree._data.jax_arrays import sortable, where_it_lies
 from jaxtree._data.sparse import SparseMatrix
 from jaxtree._estimators import parameters
@@ -73,7 +74,7 @@ class C45Classifier(TreeClassifier):
         scoring: Scoring = None,
         confidence: float = 0.25,
         categorical_features: CategoricalFeatures = "from_dtype",
-        use_category_order: bool = False,
+        use_category_order: CategoryOrder = "auto",
         device: Devices = None,
         backend: Backend = "auto",
         n_jobs: int | None = None,

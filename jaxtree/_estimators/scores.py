@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 from jaxtyping import Shaped
 
-from jaxtree._data.hints import Table, Values
+from jaxtree._data.hints import CategoryOrder, Table, Values
 from jaxtree._data.reading import read_training
-from jaxtree._estimators.allowed import BOOLEAN, require
+from jaxtree._estimators.allowed import BOOLEAN, require, text
 from jaxtree._estimators.classifier import require_one_output
 from jaxtree._estimators.hints import CategoricalFeatures
 from jaxtree._grow import scores
@@ -20,7 +20,7 @@ def feature_scores(
     *,
     categorical_features: CategoricalFeatures = "from_dtype",
     multiway: bool = True,
-    use_category_order: bool = False,
+    use_category_order: CategoryOrder = "auto",
 ) -> dict[str, Shaped[np.ndarray, "features"]]:
     """Score each column's best split of the whole table, as arrays ready for a data frame.
 
@@ -37,7 +37,7 @@ def feature_scores(
     [1.0, 0.0]
     """
     require(multiway, [BOOLEAN], "multiway", "feature_scores")
-    require(use_category_order, [BOOLEAN], "use_category_order", "feature_scores")
+    require(use_category_order, [text("auto"), BOOLEAN], "use_category_order", "feature_scores")
     data = read_training(
         X,
         y,

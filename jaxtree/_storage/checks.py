@@ -29,6 +29,11 @@ def require(condition: object, fault: str) -> None:
 
 def _check_columns(schema: Schema) -> None:
     require(schema.columns, "there are no columns")
+    require(
+        len(set(schema.keys)) == len(schema.keys) in (0, len(schema.columns))
+        and all(isinstance(key, str) for key in schema.keys),
+        "the columns have wrong keys",
+    )
     for column in schema.columns:
         require(isinstance(column.name, str), "a column's name is not text")
         require(column.kind in get_args(Kind), f"column {column.name!r} is of an unknown kind")
@@ -100,7 +105,7 @@ def _check_splits(tree: Tree) -> None:
     _check_levels(tree, splits)
     missing, unseen = tree._missing_branch[splits], tree._unseen_branch[splits]
     require(
-        (missing >= (BLEND if tree._c45 else STOP)) & (missing < branches),
+        (missing >= (BLEND if tree._blends else STOP)) & (missing < branches),
         "a branch for missing values is out of range",
     )
     require((unseen >= STOP) & (unseen < branches), "a branch for unseen values is out of range")

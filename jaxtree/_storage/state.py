@@ -38,6 +38,8 @@ _TREE_ARRAYS = {
 }
 # These are null where they are not known.
 _OPTIONAL_TREE_ARRAYS = {"saw_missing": ("_saw_missing", "|b1")}
+# Fields of `Column` that are written only where they hold.
+_COLUMN_FACTS = ("by_day", "empty", "too_fine")
 # Name in the format: the field of `PruningPath`, and its type.
 _PATH_ARRAYS = {
     "alpha": ("ccp_alphas", "<f8"),
@@ -95,6 +97,7 @@ def _tree_state(tree: Tree, pickling: bool) -> dict[str, Any]:
     return {
         "columns": [_column_state(column, pickling) for column in tree._schema.columns],
         "named": bool(tree._schema.named),
+        "keys": list(tree._schema.keys),
         "classes": None if tree._classes is None else encode(list(tree._classes), pickling),
         "impurity_name": tree._impurity_name,
         "multiway": bool(tree._multiway),
@@ -110,7 +113,7 @@ def _read_tree(state: dict[str, Any]) -> Tree:
     arrays: dict[str, Any] = {field: None for field, _ in _OPTIONAL_TREE_ARRAYS.values()}
     arrays |= _read_arrays(state, _TREE_ARRAYS | recorded)
     tree = Tree(
-        Schema(columns, bool(state["named"])),
+        Schema(columns, bool(state["named"]), tuple(state.get("keys", ()))),
         None if state["classes"] is None else _read_tuple(state["classes"]),
         state["impurity_name"],
         bool(state["multiway"]),
@@ -130,6 +133,7 @@ def _column_state(column: Column, pickling: bool) -> dict[str, Any]:
         "levels": encode(list(column.levels), pickling),
         "whole_days": bool(column.whole_days),
         "category_rows": [int(rows) for rows in column.category_rows],
+        **{fact: True for fact in _COLUMN_FACTS if getattr(column, fact)},
     }
 
 
@@ -142,6 +146,9 @@ def _read_column(state: dict[str, Any]) -> Column:
         levels=_read_tuple(state["levels"]),
         whole_days=bool(state["whole_days"]),
         category_rows=tuple(state["category_rows"]),
+        by_day=bool(state.get("by_day")),
+        empty=bool(state.get("empty")),
+        too_fine=bool(state.get("too_fine")),
     )
 
 

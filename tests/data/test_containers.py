@@ -1,5 +1,10 @@
 """Dicts, Series, two-level names and other libraries' tensors, through the estimators."""
 
+import pickle
+import sqlite3
+from collections import namedtuple
+from contextlib import closing
+
 import jax
 import numpy as np
 import pandas as pd
@@ -25,6 +30,57 @@ def test_dicts_and_a_series_are_rows_matched_by_name(model):
         assert model.predict(row).tolist() == model.predict(row.to_dict()).tolist() == [number]
 
 
+def database_rows(table):
+    with closing(sqlite3.connect(":memory:")) as connection:
+        table.to_sql("t", connection, index=False)
+        connection.row_factory = sqlite3.Row
+        return connection.execute("SELECT * FROM t").fetchall()
+
+
+NAMED_ROWS = {
+    "series": lambda table: [row for _, row in table.iterrows()],
+    "named tuples": lambda table: list(table.itertuples(index=False)),
+    "database rows": database_rows,
+    "structured": lambda table: list(table.to_records(index=False)),
+}
+
+
+@pytest.mark.parametrize("rows", NAMED_ROWS.values(), ids=NAMED_ROWS)
+def test_rows_that_name_their_columns_are_matched_by_name(model, rows):
+    backwards = rows(X[["by", "kilos"]].assign(note="extra"))
+    assert_array_equal(model.predict(backwards), Y)
+    assert_array_equal(model.predict(backwards[2]), [2])
+    assert_array_equal(model.predict(rows(X)[:2] + backwards[2:]), Y)
+    assert_array_equal(DecisionTreeRegressor().fit(rows(X), Y).predict(X[["by", "kilos"]]), Y)
+    assert_array_equal(DecisionTreeRegressor().fit(X.to_numpy(), Y).predict(rows(X)), Y)
+
+
+def test_named_tuples_that_lost_a_name_go_by_position_unless_the_rest_have_moved():
+    table = pd.DataFrame({"a b": [1], "c": [2]})
+    schema, _ = read_table(table)
+    assert_array_equal(encode_table(list(table.itertuples(index=False)), schema), [[1, 2]])
+    with pytest.raises(ValueError, match=r"lacks 1 column.*'a b'"):
+        encode_table(list(table[["c", "a b"]].itertuples(index=False)), schema)
+
+
+@pytest.mark.parametrize(
+    ("keys", "name"),
+    [
+        ([2019, 2020], "2019"),
+        ([0.5, 1.5], "0.5"),
+        (pd.to_datetime(["2019-01-01", "2020-01-01"]), "2019-01-01"),
+    ],
+)
+def test_columns_with_numbers_or_dates_for_names_are_matched_and_printed(keys, name):
+    table = pd.DataFrame([[0, 1], [1, 0]] * 2, columns=keys)
+    model = pickle.loads(pickle.dumps(DecisionTreeRegressor().fit(table, [0, 1, 0, 1])))
+    assert f"{name} <= 0.5" in model.to_text()
+    backwards = table.iloc[:, ::-1]
+    for rows in (backwards, backwards.to_dict("records"), NAMED_ROWS["series"](backwards)):
+        assert_array_equal(model.predict(rows), [0, 1, 0, 1])
+    assert_array_equal(model.predict(backwards.iloc[1]), [1])
+
+
 def test_a_key_that_some_dicts_lack_is_missing_there(model):
     assert_array_equal(model.predict([{"by": "van"}, {"kilos": 4}]), [1, 3])
 
@@ -34,6 +90,7 @@ def test_a_key_that_some_dicts_lack_is_missing_there(model):
     [
         ({"kilo": 1, "by": "van"}, ValueError, "lacks 1 column.*'kilos'.*'kilo'"),
         ([{"kilos": 1, "by": "van"}, [1, "van"]], TypeError, "row 1 is a list"),
+        ([[1, "van"], namedtuple("Row", "by kilos")("van", 1)], TypeError, "row 0 is a list"),
         ({"kilos": [1, 2], "by": ["van", "van"]}, TypeError, "list in column 'kilos'"),
         ({0: 1, 1: "van"}, TypeError, "must be column names"),
         ({}, ValueError, "no columns"),

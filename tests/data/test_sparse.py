@@ -15,6 +15,7 @@ from jaxtree import (
     ID3Classifier,
     feature_scores,
 )
+from jaxtree._data.reading import read_training
 from jaxtree._data.sparse import SparseMatrix
 from jaxtree._data.table import encode_table, read_table
 from jaxtree._predict import batch
@@ -43,7 +44,7 @@ def encoded(X):
 @pytest.mark.parametrize("format", FORMATS)
 def test_every_format_becomes_the_same_rows(format):
     X = np.array([[0, np.nan, -0.5], [0, 0, 0], [2, 0, 0]])
-    matrix = encoded(sparse.csr_matrix(X).asformat(format))
+    _, matrix = read_table(sparse.csr_matrix(X).asformat(format))
     assert (matrix.indptr.dtype, matrix.indices.dtype, matrix.dtype) == ("i8", "i4", "f4")
     assert (matrix.indptr.tolist(), matrix.indices.tolist()) == ([0, 2, 2, 3], [1, 2, 0])
     assert_array_equal(matrix.data, [np.nan, -0.5, 2])
@@ -65,9 +66,49 @@ def test_duplicates_disorder_and_stored_zeros_go_but_stay_in_the_input(data, ind
     assert (X.data.tolist(), X.indices.tolist(), X.indptr.tolist()) == (data, indices, [0, 3])
 
 
-def test_a_column_index_past_the_end_is_refused():
-    with pytest.raises(ValueError, match="must be < 3"):
-        encoded(sparse.csr_array(([1.0], [7], [0, 1]), shape=(1, 3)))
+def setting(name, index, value):
+    return lambda matrix: getattr(matrix, name).__setitem__(index, value)
+
+
+def shortening(name):
+    return lambda matrix: setattr(matrix, name, getattr(matrix, name)[:-1])
+
+
+DAMAGE = [
+    *(
+        (format, damage)
+        for format in ("csr", "csc", "bsr")
+        for damage in (
+            *(setting("indices", 1, index) for index in (-1, 6, 2**30)),
+            *(setting("indptr", *change) for change in [(0, -9), (1, 2**30), (-1, 2**30), (2, 0)]),
+            *map(shortening, ("data", "indices", "indptr")),
+        )
+    ),
+    *(("coo", setting(axis, 1, index)) for axis in ("row", "col") for index in (-1, 6, 2**30)),
+    *(("coo", shortening(name)) for name in ("data", "row")),
+    *(("lil", setting("rows", 1, row)) for row in ([-1], [6], [], [0] * 10**5)),
+    ("lil", setting("data", 1, [1.0] * 10**5)),
+    ("lil", shortening("rows")),
+    *(("dia", shortening(name)) for name in ("data", "offsets")),
+]
+
+
+@pytest.mark.parametrize(("format", "damage"), DAMAGE)
+def test_a_matrix_that_was_damaged_after_it_was_made_is_refused(format, damage):
+    X = sparse.csr_array(np.eye(6)).asformat(format)
+    damage(X)
+    for read in (encoded, read_table, lambda X: read_table(X, [0])):
+        with pytest.raises(ValueError, match="sparse matrix is malformed"):
+            read(X)
+
+
+def test_sparse_weights_are_checked_too():
+    weight = sparse.coo_array(np.array([1.0, 0, 2]))
+    X, y = np.eye(3), [0, 1, 1]
+    assert_array_equal(read_training(X, y, weight, classify=True).weight, [1, 0, 2])
+    weight.coords[0][0] = 2**30
+    with pytest.raises(ValueError, match="sparse matrix is malformed"):
+        read_training(X, y, weight, classify=True)
 
 
 def test_rows_and_cells_are_those_of_the_dense_table():

@@ -1,6 +1,6 @@
 """Tables of every kind become the same schema and matrix."""
 
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
 import jax
@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from jaxtree._data import columns, limits
+from jaxtree._data import limits
 from jaxtree._data.table import encode_table, read_table
 from jaxtree._schema import UNSEEN
 
@@ -89,7 +89,7 @@ def test_any_column_can_be_categories_with_the_same_values_everywhere(container)
 
 @pytest.mark.parametrize("X", CATEGORY_COLUMNS.values(), ids=CATEGORY_COLUMNS)
 def test_categories_are_the_sorted_values_present_whatever_their_codes(X):
-    schema, matrix = read_table(X)
+    schema, matrix = read_table(X, use_category_order=False)
     assert schema.columns[0].categories == ("a", "b")
     assert_array_equal(matrix[:, 0], [1, NAN, 0, 1])
 
@@ -105,9 +105,63 @@ def test_numeric_categories_match_across_dtypes_and_keep_large_integers_apart():
     assert_array_equal(encode_table([[7.0], [NAN], [0.5]], schema)[:, 0], [0, NAN, UNSEEN])
 
 
-def test_intervals_from_pandas_cut_are_categories_by_their_text():
-    schema, _ = read_table(pd.DataFrame({"age": pd.cut([5, 50], [0, 18, 99])}))
-    assert schema.columns[0].categories == ("(0, 18]", "(18, 99]")
+@pytest.mark.parametrize("by_order", [False, True])
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.cut([5, 50, NAN], [0, 18, 99]),
+        pd.cut([5, 50, NAN], [-np.inf, 18.5, np.inf]),
+        pd.Categorical(pd.PeriodIndex(["2020-01", "2020-02", None], freq="M"), ordered=True),
+        pd.Categorical([time(8), time(9), None], ordered=True),
+    ],
+)
+def test_the_objects_of_a_categorical_are_the_same_outside_it(column, by_order):
+    X = pd.DataFrame({"c": column, "x": 1.0})
+    schema, matrix = read_table(X, use_category_order=by_order)
+    assert list(schema.columns[0].codes) == list(map(str, column.categories))
+    assert_array_equal(matrix[:, 0], [0, 1, NAN])
+    rows = [X.iloc[row] for row in range(3)]
+    for other in (X.to_dict("records"), X.to_numpy(), X.astype(object), rows):
+        assert_array_equal(encode_table(other, schema), matrix)
+    assert_array_equal(encode_table(X.iloc[1], schema), matrix[1:2])
+
+
+@pytest.mark.parametrize("container", [np.asarray, pd.DataFrame, pl.DataFrame, jnp.asarray])
+def test_fractions_are_the_same_categories_in_float32_and_float64(container):
+    wide = np.array([[0.1], [0.2], [0.5]])
+    narrow = wide.astype(np.float32)
+    for fitted, given in [(wide, narrow), (narrow, wide)]:
+        schema, _ = read_table(fitted, "all")
+        assert_array_equal(encode_table(container(given), schema)[:, 0], [0, 1, 2])
+
+
+def test_categories_that_float32_would_merge_or_make_whole_stay_unseen_in_it():
+    fitted = np.array([[0.1], [0.1 + 1e-12], [0.7], [1 + 1e-12], [2**24 + 1]])
+    schema, matrix = read_table(fitted, "all")
+    assert_array_equal(matrix[:, 0], range(5))
+    codes = encode_table(fitted.astype(np.float32), schema)[:, 0]
+    assert_array_equal(codes, [UNSEEN, UNSEEN, 2, UNSEEN, UNSEEN])
+
+
+def test_a_date_is_the_same_category_as_its_midnight():
+    days = [[date(2024, 1, 1)], [date(2024, 1, 2)]]
+    times = [[datetime(2024, 1, 1)], [datetime(2024, 1, 2)], [datetime(2024, 1, 2, 9)]]
+    assert_array_equal(encode_table(times, read_table(days, "all")[0])[:, 0], [0, 1, UNSEEN])
+    assert_array_equal(encode_table(days, read_table(times, "all")[0])[:, 0], [0, 1])
+
+
+@pytest.mark.parametrize("nothing", [NAN, None, pd.NaT])
+@pytest.mark.parametrize("later", ["text", 1.5, date(2024, 1, 1), timedelta(1)])
+def test_a_column_that_was_empty_may_hold_anything_later(nothing, later):
+    for fitted in (pd.DataFrame({"a": [nothing] * 5, "b": 1}), np.array([[NAN, 1]] * 5)):
+        given = pd.DataFrame({"a": [later], "b": 2})
+        assert_array_equal(encode_table(given, read_table(fitted)[0]), [[NAN, 2]])
+
+
+@pytest.mark.parametrize("row", range(9))
+def test_one_value_anywhere_keeps_a_column_from_being_empty(row):
+    X = np.where(np.arange(9) == row, 1.0, NAN)[:, None]
+    assert_array_equal(encode_table(X.astype(object), read_table(X)[0]), X)
 
 
 def test_text_and_numbers_share_a_column_only_as_declared_categories():
@@ -185,10 +239,29 @@ def test_an_absent_column_is_named_with_its_likely_misspelling():
         encode_table(pd.DataFrame({"hieght": [1], "age": [2]}), schema)
 
 
-def test_numbered_frames_go_by_position():
-    schema, _ = read_table(pd.DataFrame([[1, 2]], columns=[1, 0]))
-    assert not schema.named
-    assert_array_equal(encode_table(pd.DataFrame({"b": [3], "a": [4]}), schema), [[3, 4]])
+@pytest.mark.parametrize(
+    ("fitted", "given", "expected"),
+    [
+        ([0, 1], ["b", "a"], [3, 4]),
+        ([0, 1], [5, 6], [3, 4]),
+        ([0, 1], [1, 0], [4, 3]),
+        ([1, 0], [0, 1], [4, 3]),
+        ([1, 2], [0, 1], [3, 4]),
+        ([7, 8], [8.0, 7.0], [4, 3]),
+        ([7, 8], ["8", "7"], [4, 3]),
+        (["7", "8"], [8, 7], [4, 3]),
+        (["a", "b"], [1, 0], [3, 4]),
+    ],
+)
+def test_keys_that_are_not_text_are_matched_unless_they_only_count(fitted, given, expected):
+    schema, _ = read_table(pd.DataFrame([[1, 2]], columns=fitted))
+    assert_array_equal(encode_table(pd.DataFrame([[3, 4]], columns=given), schema), [expected])
+
+
+def test_other_years_are_not_taken_for_the_fitted_ones():
+    schema, _ = read_table(pd.DataFrame({2019: [1], 2020: [2]}))
+    with pytest.raises(ValueError, match=r"lacks 1 column.*'2019'"):
+        encode_table(pd.DataFrame({2020: [1], 2021: [2]}), schema)
 
 
 @pytest.mark.parametrize(
@@ -316,7 +389,14 @@ def test_a_table_past_a_limit_is_refused_before_anything_is_allocated(X, what):
         read_table(X)
 
 
-def test_too_many_categories_are_refused(monkeypatch):
-    monkeypatch.setattr(columns, "MAX_CATEGORIES", 2)
+@pytest.mark.parametrize("values", [["a", "b", "c"], [0.5, 1.5, 2.5]])
+@pytest.mark.parametrize(
+    "container", [*CONTAINERS.values(), lambda table: np.array([table["x0"]]).T]
+)
+def test_too_many_categories_are_refused_before_each_is_looked_at(container, values, monkeypatch):
+    monkeypatch.setattr("jaxtree._data.cells.MAX_CATEGORIES", 2)
+    assert read_table(container({"x0": [*values[:2], None]}), "all")[0].n_categories == [2]
+    monkeypatch.setattr("jaxtree._data.cells.plain_labels", None)
+    monkeypatch.setattr("jaxtree._data.frames.plain_labels", None)
     with pytest.raises(ValueError, match="Too many categories in column 'x0': 3"):
-        read_table([["a"], ["b"], ["c"]])
+        read_table(container({"x0": values}), "all")
