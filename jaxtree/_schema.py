@@ -41,6 +41,8 @@ class Column:
     empty: bool = False
     # float32 merges many of its training values, as it does seconds since 1970.
     too_fine: bool = False
+    # The training table was all integers, and this column has some that int32 cannot hold.
+    too_wide: bool = False
 
     @cached_property
     def codes(self) -> dict[object, int]:
@@ -91,6 +93,11 @@ class Schema:
     # Otherwise, the text of what a data frame had in their place, such as years; none for an array.
     # The columns are called by those, but x0, x1, ... in place of 0, 1, ... or of nothing.
     keys: tuple[str, ...] = ()
+
+    @property
+    def has_names(self) -> bool:
+        """Whether the columns are called by the input's own keys, text or not."""
+        return self.named or (bool(self.keys) and self.columns[0].name == self.keys[0])
 
     @cached_property
     def coded(self) -> list[int]:

@@ -92,8 +92,8 @@ def root_model():
     return DecisionTreeClassifier().fit(X, ["no", "yes", "yes"]), X
 
 
-def stump(values, y=(0, 1)):
-    return DecisionTreeClassifier().fit(pd.DataFrame({"x": values}), list(y))
+def stump(values, y=(0, 1), **parameters):
+    return DecisionTreeClassifier(**parameters).fit(pd.DataFrame({"x": values}), list(y))
 
 
 def around(model, pair):
@@ -112,3 +112,11 @@ def ordered_model(name):
     model = clone(ESTIMATORS[name]).set_params(use_category_order=True)
     model.fit(pd.DataFrame({"size": sizes}), ["a", "b", "c", "a"] * 4)
     return model, pd.DataFrame({"size": [*levels, "odd", None]})
+
+
+def days_model(as_timestamps):
+    """A model fitted on four days, and times around the edge between the second and the third."""
+    days = [date(2024, 5, day) for day in range(1, 5)]
+    model = stump(pd.to_datetime(days) if as_timestamps else days, y=[0, 0, 1, 1])
+    times = ["02 00:00", "02 09:00", "02 18:00", "02 23:59:59.999999", "03 00:00", "03 01:00"]
+    return model, pd.DataFrame({"x": [pd.Timestamp(f"2024-05-{time}") for time in times]})

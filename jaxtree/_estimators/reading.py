@@ -155,7 +155,6 @@ class ReadingMixin:
         """One SQL expression over the model's columns, or over `feature_names`.
 
         `output` is "prediction", "probability" (of `class_label`) or "node" (as in `apply`).
-        Where C4.5 would blend, the expression is NULL.
         """
         view = View.of(self._single_output_tree("to_sql"), feature_names)
         return sql.to_sql(view, dialect, output, class_label)
@@ -165,7 +164,7 @@ class ReadingMixin:
 
         A table of numbers without names is one float64 input, `X`. A table with names, or with
         `feature_names`, has a vector for each column: text for text categories, where "" is
-        missing, and else float64, where NaN is. Where C4.5 would blend, the probabilities are NaN.
+        missing, and else float64, where NaN is.
         """
         tree = self._single_output_tree("to_onnx")
         try:

@@ -7,7 +7,7 @@ from datetime import date, datetime
 from fractions import Fraction
 
 from jaxtree._export import formatting
-from jaxtree._schema import Column
+from jaxtree._schema import Column, Kind
 
 
 class Dialect:
@@ -62,20 +62,39 @@ class Dialect:
     def as_boolean(self, column: str) -> str:
         return f"CAST({column} AS INTEGER)"
 
-    def as_day_text(self, column: str) -> str:
+    def as_text(self, column: str, padded: bool) -> str:
+        """`padded` says that some category ends in a space."""
+        # As text, an enum can be compared with a label that its type lacks.
         return f"CAST({column} AS TEXT)"
+
+    def as_day_category(self, column: str) -> str:
+        return column
+
+    def day(self, text: str) -> str:
+        """A date literal, which no setting of the session reads in another way."""
+        return f"DATE '{text}'"
+
+    def greatest(self, expressions: Sequence[str]) -> str:
+        return "GREATEST({})".format(",\n".join(expressions))
+
+    def pick(self, number: str, results: Sequence[str]) -> str:
+        """The result at the number's remainder by their count."""
+        # DuckDB would copy the operand of a CASE for each WHEN.
+        return f"(ARRAY[{', '.join(results)}])[1 + MOD({number}, {len(results)})]"
 
     def operand(self, column: Column) -> str:
         """The value that a column's thresholds apply to; NULL where it is missing."""
         name = self.identifier(column.name)
         if column.kind == "boolean":
             return self.as_boolean(name)
+        if _compared_as(column) == "date":
+            return f"CAST({name} AS DATE)"
         return self.as_number(name) if column.kind == "number" else name
 
     def threshold(self, column: Column, value: float) -> str:
-        match column.kind:
+        match _compared_as(column):
             case "date":
-                return f"DATE '{formatting.day(value)}'"
+                return self.day(formatting.day(value))
             case "datetime" if column.time_zone:
                 return f"TIMESTAMPTZ '{formatting.moment(value)}+00'"
             case "datetime":
@@ -88,10 +107,10 @@ class Dialect:
         """The value that is compared with these categories or levels; NULL where it is missing."""
         name = self.identifier(column_name)
         if all(map(_is_day, values)):
-            return self.as_day_text(name)
-        # As text, an enum can be compared with a label that its type lacks.
+            return self.as_day_category(name)
         if all(isinstance(value, str) or _is_day(value) for value in values):
-            return f"CAST({name} AS TEXT) COLLATE {self.exact_collation}"
+            padded = any(str(value).endswith(" ") for value in values)
+            return f"{self.as_text(name, padded)} COLLATE {self.exact_collation}"
         if all(isinstance(value, bool) for value in values):
             return self.as_boolean(name)
         numbers = [value for value in values if isinstance(value, int | float)]
@@ -102,6 +121,12 @@ class Dialect:
             f"to_sql cannot write the categories of column {column_name!r}, such as "
             f"{values[-1]!r}. Convert that column to text and fit again."
         )
+
+    def categories(self, values: Sequence[object], among: Sequence[object]) -> list[str]:
+        """Some of a column's categories, for comparing with its `label_operand`."""
+        if all(map(_is_day, among)):
+            return [self.day(str(value)) for value in values]
+        return [self.constant(int(value) if isinstance(value, bool) else value) for value in values]
 
     def constant(self, value: object) -> str:
         """A category or a class label."""
@@ -122,6 +147,12 @@ class Postgres(Dialect):
         # In a plain literal, the meaning of a backslash depends on a server setting.
         plain = super().literal(value)
         return "E" + plain.replace("\\", "\\\\") if "\\" in value else plain
+
+    def as_text(self, column: str, padded: bool) -> str:
+        # A cast drops the padding of CHAR(n), which a driver keeps.
+        if padded:
+            return f"CASE WHEN {column} IS NOT NULL THEN concat({column}) END"
+        return super().as_text(column, padded)
 
     def real_result(self, expression: str) -> str:
         return f"CAST({expression} AS DOUBLE PRECISION)"
@@ -182,8 +213,18 @@ class SQLite(Dialect):
     def as_boolean(self, column: str) -> str:
         return self.as_integer(column)
 
-    def as_day_text(self, column: str) -> str:
+    def as_day_category(self, column: str) -> str:
         return f"NULLIF(CAST({column} AS TEXT), '')"
+
+    def day(self, text: str) -> str:
+        return f"'{text}'"
+
+    def greatest(self, expressions: Sequence[str]) -> str:
+        return "max({})".format(",\n".join(expressions))
+
+    def pick(self, number: str, results: Sequence[str]) -> str:
+        cases = " ".join(f"WHEN {index} THEN {result}" for index, result in enumerate(results))
+        return f"CASE {number} % {len(results)} {cases} END"
 
     def _is_number(self, column: str) -> str:
         """1 or 0, so that a division by it leaves a number as it is and makes other text NULL.
@@ -195,9 +236,9 @@ class SQLite(Dialect):
 
     def operand(self, column: Column) -> str:
         name = self.identifier(column.name)
-        match column.kind:
+        match _compared_as(column):
             case "date":
-                return f"date({name})"
+                return f"date(substr({name}, 1, 10))"
             case "datetime":
                 # Its date functions round to milliseconds, so the fraction is kept from them.
                 tail = f"substr({name}, 20)"
@@ -211,9 +252,9 @@ class SQLite(Dialect):
         return super().operand(column)
 
     def threshold(self, column: Column, value: float) -> str:
-        match column.kind:
+        match _compared_as(column):
             case "date":
-                return f"'{formatting.day(value)}'"
+                return self.day(formatting.day(value))
             case "datetime":
                 seconds, _, fraction = formatting.moment(value).partition(".")
                 return f"'{seconds}.{fraction:0<6}'"
@@ -232,6 +273,10 @@ def _require_sql_text(text: str) -> None:
     if found := re.search(r"[\0\ud800-\udfff]", text):
         culprit = "NUL character" if found[0] == "\0" else "lone surrogate"
         raise ValueError(f"SQL cannot hold the {culprit} in {text!r}. Remove it and fit again.")
+
+
+def _compared_as(column: Column) -> Kind:
+    return "date" if column.by_day else column.kind
 
 
 def _is_day(value: object) -> bool:

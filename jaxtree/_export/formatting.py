@@ -7,9 +7,8 @@ from datetime import timedelta
 
 import numpy as np
 
-from jaxtree._schema import Column
+from jaxtree._schema import DAY_MICROSECONDS, Column
 
-MICROSECONDS_PER_DAY = 86_400_000_000
 # Digits of a printed mean: enough to tell leaves apart, few enough to scan.
 MEAN_DIGITS = 6
 
@@ -54,7 +53,7 @@ def number(value: float) -> str:
 
 def day(microseconds: float) -> str:
     """The last date that is not after this moment."""
-    return str(np.datetime64(math.floor(microseconds) // MICROSECONDS_PER_DAY, "D"))
+    return str(np.datetime64(math.floor(microseconds) // DAY_MICROSECONDS, "D"))
 
 
 def moment(microseconds: float) -> str:
@@ -68,6 +67,8 @@ def threshold(column: Column, value: float) -> str:
         case "ordered":
             return category(column.levels[math.floor(value)])
         case "date":
+            return day(value)
+        case "datetime" if column.by_day:
             return day(value)
         case "datetime" if column.time_zone:
             return f"{moment(value)} UTC"

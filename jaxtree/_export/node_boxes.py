@@ -9,6 +9,7 @@ from jaxtree._export import formatting, style
 from jaxtree._export.conditions import Condition
 from jaxtree._export.outcomes import closing_sentences, outcome
 from jaxtree._export.outline import Entry, outline
+from jaxtree._export.style import clip
 from jaxtree._export.view import View
 from jaxtree._tree import BLEND, Tree
 
@@ -18,8 +19,8 @@ READABLE_WIDTH, READABLE_DEPTH = 16, 6
 MAX_BRANCHES = READABLE_WIDTH
 # Beyond this many boxes, drawing takes tens of seconds and no screen shows the result.
 MAX_BOXES = 1000
-# Characters: an edge's label wraps to about a box's width, and a line is cut at three times that.
-WRAP, LONGEST_LINE = 20, 60
+# Characters: an edge's label wraps to about a box's width.
+WRAP = 20
 
 _SYMBOLS = {"<=": "≤ ", "!=": "≠ ", "=": "", "is": "", "in": ""}
 
@@ -139,8 +140,3 @@ def _label(condition: Condition) -> str:
     if phrase.alternatives:
         lines.append("or " + " or ".join(phrase.alternatives))
     return "\n".join(lines)
-
-
-def clip(text: str) -> str:
-    lines = text.split("\n")
-    return "\n".join(s if len(s) <= LONGEST_LINE else f"{s[: LONGEST_LINE - 1]}…" for s in lines)

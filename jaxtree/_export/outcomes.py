@@ -78,7 +78,7 @@ def closing_sentences(view: View) -> list[str]:
     if (tree._missing_branch == BLEND).any():
         sentences.append("A missing value follows every branch, in proportion to training weight.")
     if tree._may_stop.any():
-        value = "category" if tree._c45 else "category or a missing value"
+        value = "category" if tree._blends else "category or a missing value"
         sentences.append(f"A {value} with no branch gets the prediction of its split.")
     if (unseen >= 0).any():
         sentences.append(f"A category or a missing value that a split never saw {heavier}.")

@@ -12,7 +12,7 @@ from matplotlib.textpath import text_to_path
 
 from jaxtree._export import formatting, style
 from jaxtree._export.layout import centres
-from jaxtree._export.node_boxes import NodeBox, clip, node_boxes, readable_depth, remarks
+from jaxtree._export.node_boxes import NodeBox, node_boxes, readable_depth, remarks
 from jaxtree._export.outcomes import centre_name
 from jaxtree._export.view import View
 
@@ -140,7 +140,10 @@ class _Bars:
             text = f"{centre_name(self.tree)}, from {empty} (empty) to {full} (full)"
             return [Key(text, style.PALETTE[0])]
         labels = self.labels[0]
-        keys = [Key(clip(formatting.name(labels[k])), colour) for k, colour in self.colours.items()]
+        keys = [
+            Key(style.clip(formatting.name(labels[k])), colour)
+            for k, colour in self.colours.items()
+        ]
         if others := len(labels) - len(keys):
             keys.append(
                 Key(formatting.count(others, "other class", "other classes"), style.OTHER_CLASSES)

@@ -155,14 +155,14 @@ class Rules(Sequence[Rule]):
     def evaluate(self, X: Table, y: Values) -> dict[str, list[Any]]:
         """How each rule does on these rows, as equal-length columns ready for a data frame.
 
-        They are `node`, `conditions`, `prediction` and `n_rows`; then `accuracy`, and the `share`
-        of `class_label` if there is one; or, for regression, `mean`, `mean_absolute_error` and
-        `mean_squared_error`. A rule that no row reaches scores NaN.
+        They are `node`, `conditions` and `prediction`, as in `to_dict`, and `n_rows`; then
+        `accuracy`, and the `share` of `class_label` if there is one; or, for regression, `mean`,
+        `mean_absolute_error` and `mean_squared_error`. A rule that no row reaches scores NaN.
         """
         scores = scores_by_node(self._paths.tree, X, y, self._of_class)
         return {
             "node": list(self._nodes),
-            "conditions": [rule._premise() for rule in self],
+            "conditions": [rule._premise(full=True) for rule in self],
             "prediction": [rule.prediction for rule in self],
             **{name: by_node[self._nodes].tolist() for name, by_node in scores.items()},
         }

@@ -13,6 +13,8 @@ OTHER_CLASSES = "#dddddd"
 EDGE = "#b4bac2"
 # Characters of a category list on an edge: about two lines of a box's width.
 LIST_LIMIT = 36
+# Characters after which a line of text is cut: three times a box's width.
+LONGEST_LINE = 60
 # Digits of a mean: a picture is for an overview.
 PICTURE_DIGITS = 4
 # Points: the thinnest edge still prints, and the widest is a quarter of a box's height.
@@ -28,3 +30,11 @@ def class_colours(tree: Tree) -> dict[int, str]:
 
 def edge_width(tree: Tree, n_rows: int) -> float:
     return THINNEST_EDGE + (WIDEST_EDGE - THINNEST_EDGE) * n_rows / tree.n_node_samples.item(0)
+
+
+def clip(text: str, limit: int = LONGEST_LINE) -> str:
+    return "\n".join(clip_line(line, limit) for line in text.split("\n"))
+
+
+def clip_line(line: str, limit: int = LONGEST_LINE) -> str:
+    return line if len(line) <= limit else f"{line[: limit - 1]}…"

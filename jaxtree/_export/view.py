@@ -92,6 +92,11 @@ def _python_labels(labels: np.ndarray) -> list[Any]:
 def _renamed(old: list[Any], names: Names, argument: str, things: str) -> list[Any]:
     if isinstance(names, Mapping):
         known = set(old)
+        # A column called 2019 has the name "2019".
+        names = {
+            key if key in known or str(key) not in known else str(key): new
+            for key, new in names.items()
+        }
         if strays := [name for name in names if name not in known]:
             raise ValueError(
                 f"{argument} renames {strays[0]!r}, but the {things} are {_listed(old)}."

@@ -10,11 +10,10 @@ import pandas as pd
 import pytest
 from pandas.api.types import infer_dtype
 
-from jaxtree import DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
 from jaxtree._export.onnx_model import to_onnx
 from jaxtree._export.view import View
 from jaxtree._schema import Column, Schema
-from jaxtree._tree import BLEND
 from tests import random_trees
 from tests.export_tables import (
     ESTIMATORS,
@@ -23,6 +22,7 @@ from tests.export_tables import (
     awkward_model,
     blends,
     chain_model,
+    days_model,
     mixed_model,
     new_rows,
     ordered_model,
@@ -59,11 +59,11 @@ def run(model, X):
 
 def assert_onnx_is_the_model(model, X):
     prediction, *probabilities = run(model, X)
-    whole = ~blends(model, pd.DataFrame(X))
-    assert prediction[whole].tolist() == model.predict(X)[whole].tolist()
+    assert prediction.tolist() == model.predict(X).tolist()
     if hasattr(model, "classes_"):
-        expected = np.where(whole[:, None], model.predict_proba(X), np.nan)
-        np.testing.assert_array_equal(*probabilities, expected, strict=True)
+        expected, whole = model.predict_proba(X), ~blends(model, pd.DataFrame(X))
+        np.testing.assert_array_equal(probabilities[0][whole], expected[whole], strict=True)
+        np.testing.assert_allclose(*probabilities, expected, rtol=1e-12)
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)
@@ -83,13 +83,30 @@ def test_onnx_follows_random_trees(kind):
         tree = random_trees.random_tree(seed, schema, kind)
         rows = random_trees.random_rows(seed, schema, 200)
         label, shares = session_of(to_onnx(View.of(tree), named=False)).run(None, {"X": rows})
-        node = random_trees.expected_stops(tree, rows)
-        is_missing = np.isnan(rows[np.arange(len(rows)), tree.feature[node]])
-        blended = is_missing & (tree._missing_branch[node] == BLEND)
-        assert label.tolist() == tree.value[node, 0].argmax(1).tolist()
-        np.testing.assert_array_equal(
-            shares, np.where(blended[:, None], np.nan, tree.value[node, 0])
-        )
+        expected = random_trees.expected_values(tree, rows)[:, 0]
+        assert label.tolist() == expected.argmax(1).tolist()
+        np.testing.assert_allclose(shares, expected, rtol=1e-12 if kind == "c45" else 0)
+
+
+def test_a_blend_takes_any_number_of_rows_and_gives_a_tie_to_the_first_class():
+    x = np.repeat([0.0, 1, 2], [3, 7, 7])
+    model = C45Classifier().fit(x[:, None], x)
+    for n_rows in range(3):
+        label, shares = run(model, np.full((n_rows, 1), np.nan))
+        assert label.tolist() == [1] * n_rows
+        np.testing.assert_allclose(shares, np.tile([3, 7, 7], (n_rows, 1)) / 17)
+
+
+@pytest.mark.parametrize("as_timestamps", [False, True])
+def test_a_time_on_a_column_of_days_counts_as_its_day(as_timestamps):
+    model, X = days_model(as_timestamps)
+    assert run(model, X)[0].tolist() == (X["x"] >= "2024-05-03").tolist()
+
+
+def test_fractions_are_the_same_categories_in_float32():
+    X = np.array([[0.1], [0.2], [0.5]])
+    model = ID3Classifier(categorical_features="all").fit(X, [0, 1, 2])
+    assert run(model, X.astype(np.float32).astype(float))[0].tolist() == [0, 1, 2]
 
 
 def test_a_numeric_table_is_one_float64_input():

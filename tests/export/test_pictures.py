@@ -135,7 +135,7 @@ def test_a_tree_of_16_leaves_is_drawn_whole(values):
 
 def test_a_shortened_list_keeps_its_most_frequent_categories():
     towns = [f"town{i:03}" for i in range(100)] + ["town098"] * 5 + ["town050"] * 3
-    model = stump(towns, y=[int(town[4:]) % 2 for town in towns])
+    model = stump(towns, [int(town[4:]) % 2 for town in towns], min_samples_category=1)
     assert "{town098, town050, town000, town002, +46 more}" in model.to_dot()
     assert "{town098, town050,\ntown000, town002,\n+46 more}" in texts(model.plot())
 
@@ -159,7 +159,7 @@ def test_the_plot_of_a_path_names_its_score_and_marks_the_choice():
     lines = {line.get_label(): line for line in ax.lines}
     assert ax.get_ylabel() == "cross-validated roc_auc"
     assert lines["chosen: 2 leaves"].get_xdata() == [2, 2]
-    assert lines["one standard error below the best"].get_ydata() == pytest.approx([0.77] * 2)
+    assert lines["the best mean"].get_ydata() == pytest.approx([0.8] * 2)
 
 
 def test_plot_tree_takes_scikit_learns_arguments_and_draws_on_the_open_figure():
@@ -173,7 +173,7 @@ def test_plot_tree_takes_scikit_learns_arguments_and_draws_on_the_open_figure():
 
 
 def test_long_category_lists_are_shortened():
-    model = stump([f"town{i:03}" for i in range(100)], y=np.arange(100) % 2)
+    model = stump([f"town{i:03}" for i in range(100)], np.arange(100) % 2, min_samples_category=1)
     assert "+46 more}" in model.to_dot()
     ax = model.plot()
     assert sum("+46 more}" in text for text in texts(ax)) == 2
@@ -205,6 +205,16 @@ def test_awkward_text_stays_intact_in_both_pictures(text):
     rendered = "\n".join(rendered_lines(model))
     assert f"is {text} (100%)" in rendered
     assert f"col {text} = {text}" in rendered or f'col {text} = "{text}"' in rendered
+
+
+@pytest.mark.parametrize("character", "W\x00語")
+def test_graphviz_renders_very_long_text_cut_short(character):
+    long = character * 20_000
+    X = pd.DataFrame({long: [f"a{long}", f"b{long}", "c", "c"], f"x{long}": [0, 0, 0, 1]})
+    rendered = rendered_lines(ID3Classifier().fit(X, [long, "b", "c", "d"]))
+    assert any(line.endswith("… (100%)") for line in rendered)
+    assert any(line.endswith("… <= 0.5") for line in rendered)
+    assert any(line.endswith("… = c") for line in rendered)
 
 
 def test_a_lone_root_is_one_box():

@@ -317,3 +317,10 @@ def test_an_unfitted_model_says_so(method):
 def test_a_bad_depth_is_refused_by_name(max_depth):
     with pytest.raises(ValueError, match="max_depth must be"):
         root_model()[0].to_text(max_depth)
+
+
+@pytest.mark.parametrize("name", ["cart", "id3"])
+def test_both_tables_of_rules_word_their_conditions_alike(name):
+    model, X = mixed_model(name), new_rows(3)
+    rules = model.rules()
+    assert rules.evaluate(X, model.predict(X))["conditions"] == list(pd.DataFrame(rules).conditions)

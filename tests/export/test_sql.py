@@ -2,12 +2,17 @@
 
 import sqlite3
 from datetime import date, timedelta
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from jaxtree import DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+from jaxtree._export.sql import to_sql
+from jaxtree._export.view import View
+from tests import random_trees
 from tests.databases import connect
 from tests.export_tables import (
     AWKWARD,
@@ -17,6 +22,7 @@ from tests.export_tables import (
     awkward_model,
     blends,
     chain_model,
+    days_model,
     mixed_model,
     new_rows,
     ordered_model,
@@ -32,15 +38,23 @@ def database(request):
 
 
 def assert_sql_is_the_model(database, model, X, keep_nan=False):
-    def unless_blended(values):
-        return [None if b else v for v, b in zip(values.tolist(), blends(model, X), strict=True)]
-
     database.load(X, keep_nan)
-    assert database.evaluate(model, "node") == unless_blended(model.apply(X))
-    assert database.evaluate(model) == unless_blended(model.predict(X))
+    assert database.evaluate(model, "node") == model.apply(X).tolist()
+    assert database.evaluate(model) == model.predict(X).tolist()
     if hasattr(model, "classes_"):
-        expected = unless_blended(model.predict_proba(X)[:, -1])
-        assert database.evaluate(model, "probability", model.classes_[-1]) == expected
+        found = np.array(database.evaluate(model, "probability", model.classes_[-1]))
+        expected, whole = model.predict_proba(X)[:, -1], ~blends(model, X)
+        np.testing.assert_array_equal(found[whole], expected[whole])
+        np.testing.assert_allclose(found, expected, rtol=1e-12)
+
+
+def assert_sql_blends_by_definition(database, tree, matrix):
+    X = pd.DataFrame(matrix, columns=[column.name for column in tree._schema.columns])
+    database.load(X)
+    expected = random_trees.expected_values(tree, matrix)[:, 0]
+    model = SimpleNamespace(to_sql=partial(to_sql, View.of(tree)))
+    assert database.evaluate(model, "prediction", None) == expected.argmax(1).tolist()
+    np.testing.assert_allclose(database.evaluate(model, "probability", 1), expected[:, 1], 1e-12)
 
 
 def test_the_mixed_tree_tests_every_kind_of_column():
@@ -56,6 +70,67 @@ def test_sql_agrees_on_nulls_unseen_categories_dates_and_thresholds(database, na
 @pytest.mark.parametrize("name", ["cart", "c45"])
 def test_nan_is_missing_like_null(database, name):
     assert_sql_is_the_model(database, mixed_model(name), new_rows(7), keep_nan=True)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_blend_follows_random_trees(database, seed):
+    schema = random_trees.schema_of(2, range(5), range(9))
+    tree = random_trees.random_tree(seed, schema, "c45", depth=4)
+    assert_sql_blends_by_definition(database, tree, random_trees.random_rows(seed, schema, 80))
+
+
+@pytest.mark.parametrize("leaves_left", [False, True])
+def test_a_blend_runs_down_a_chain_of_any_depth(database, leaves_left):
+    tree = random_trees.chain(70, leaves_left=leaves_left, c45=True)
+    assert_sql_blends_by_definition(database, tree, np.array([[np.nan], [0], [37], [70]]))
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 7, 130])
+def test_of_classes_that_tie_in_a_blend_the_first_wins(database, n_classes):
+    # The first class is lighter than the others, unless there are only two.
+    x = np.repeat(np.arange(n_classes), [3 if n_classes > 2 else 7] + [7] * (n_classes - 1))
+    model = C45Classifier(pruning=None).fit(pd.DataFrame({"x": x.astype(str)}), x)
+    database.load(pd.DataFrame({"x": [None, "0"]}))
+    assert database.evaluate(model) == [int(n_classes > 2), 0]
+
+
+@pytest.mark.parametrize("as_timestamps", [False, True])
+def test_a_time_on_a_column_of_days_counts_as_its_day(database, as_timestamps):
+    model, X = days_model(as_timestamps)
+    assert "x <= 2024-05-02:" in model.to_text() and "x <= 2024-05-02:" in model.to_text(
+        fallbacks=True
+    )
+    assert model.predict(X).tolist() == (X["x"] >= "2024-05-03").tolist()
+    assert_sql_is_the_model(database, model, X)
+
+
+@pytest.mark.parametrize("types", [("f8", "f4"), ("f4", "f8")])
+def test_fractions_are_the_same_categories_in_either_float(database, types):
+    fitted, X = (pd.DataFrame({"x": np.array([0.1, 0.2, 0.5], dtype)}) for dtype in types)
+    model = ID3Classifier(categorical_features="all").fit(fitted, [0, 1, 2])
+    database.load(X)
+    assert database.evaluate(model) == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("declared", "values"),
+    [
+        ("CHAR(8)", ["a", "12345678", "a b", None]),
+        ("TEXT", ["a", "a ", "", None]),
+        ("REAL", [0.1, 0.5, 1235.56, None]),
+        ("DATE", [date(2024, 1, 2), date(2024, 2, 1), date(24, 12, 31), None]),
+    ],
+)
+def test_in_postgres_categories_are_what_the_driver_reads(database, declared, values):
+    if database.dialect != "postgres":
+        pytest.skip("these types are PostgreSQL's")
+    database.load(pd.DataFrame({"x": values}), types={"x": declared})
+    with database.connection.transaction(force_rollback=True):
+        database.connection.execute("SET DateStyle = 'SQL, DMY'")
+        read = database.connection.execute("SELECT x FROM t ORDER BY id").fetchall()
+        for estimator in (ID3Classifier, DecisionTreeClassifier):
+            model = estimator(categorical_features="all").fit(read, range(4))
+            assert database.evaluate(model, feature_names=["x"]) == [0, 1, 2, 3]
 
 
 @pytest.mark.parametrize("pair", HARD_PAIRS)

@@ -113,10 +113,10 @@ def test_a_version_1_model_prints_the_full_form(name):
     assert " or missing" in old.to_text() or " is unseen" in old.to_text()
 
 
-def test_a_column_of_midnights_prints_as_dates_but_not_for_programs():
+def test_a_column_of_midnights_prints_as_dates():
     model = stump(pd.to_datetime(["2024-05-01", "2024-05-02"]))
     assert short_premises(model) == ["x <= 2024-05-01", "x > 2024-05-01"]
-    assert model.rules().to_dict()["conditions"][0] == "x <= 2024-05-01 12:00:00"
+    assert model.rules().to_dict()["conditions"][0] == "x <= 2024-05-01"
     model = stump(pd.to_datetime(["2024-05-01 00:00", "2024-05-01 02:00"]))
     assert short_premises(model)[0] == "x <= 2024-05-01 01:00:00"
 
