@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import MAXYEAR, MINYEAR, UTC, date, datetime, timedelta
 from decimal import Decimal
-from functools import cache, cached_property
+from functools import cached_property
 from numbers import Real
 from typing import Any
 from uuid import UUID
@@ -229,7 +229,6 @@ def _hashed(values: list[Any], name: str, any_type: bool = True) -> Labels:
     return Labels(codes, plain_labels(code))
 
 
-@cache
 def _kind(cls: type) -> Kind | None:
     if cls.__name__ == "Interval" and cls.__module__.startswith("pandas"):
         return "category"

@@ -83,7 +83,7 @@ def _goes_by_key(keys: Sequence[Any], schema: Schema) -> bool:
         return {column.name for column in schema.columns} <= set(column_names(keys) or ())
     if not schema.keys:
         return False
-    was_counted, is_counted = schema.columns[0].name != schema.keys[0], _count_from_zero(keys)
+    was_counted, is_counted = not schema.has_names, _count_from_zero(keys)
     if was_counted and is_counted:
         return False
     return not (was_counted or is_counted) or set(schema.keys) <= set(key_texts(keys))

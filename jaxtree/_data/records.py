@@ -74,8 +74,7 @@ def _is_row(series: Any, schema: Schema) -> bool:
     keys = series.index
     if are_text(keys):
         return True
-    is_labelled = bool(schema.keys) and schema.columns[0].name == schema.keys[0]
-    return is_labelled and sorted(key_texts(list(keys))) == sorted(schema.keys)
+    return schema.has_names and sorted(key_texts(list(keys))) == sorted(schema.keys)
 
 
 def _records(rows: list[Any]) -> Records:

@@ -62,10 +62,10 @@ def _check_blocks(matrix: Any) -> None:
     _require(len(block) == 2 and all(block), "data has the wrong shape")
     counts, left_over = np.divmod(matrix.shape, block)
     _require(not left_over.any(), "blocks do not divide its shape")
-    _check_compressed(matrix, *counts.tolist(), data_axes=3)
+    _check_compressed(matrix, int(counts[0]), int(counts[1]), data_axes=3)
 
 
-def _from_coordinates(matrix: Any, shape: tuple[int, int]) -> sparse.csr_array:
+def _from_coordinates(matrix: Any, shape: tuple[int, ...]) -> sparse.csr_array:
     coords = [_index_array(axis) for axis in matrix.coords]
     _require(len(coords) == len(matrix.shape), "coords do not suit its shape")
     for axis, size in zip(coords, matrix.shape, strict=True):

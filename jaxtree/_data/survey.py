@@ -1,4 +1,4 @@
-"""Two facts about a numeric table's columns that only its training rows can tell."""
+"""Facts about a table's columns that only its training rows can tell."""
 
 from dataclasses import replace
 
@@ -24,11 +24,15 @@ NOISE = 2.0**-44
 # A wider sparse table is text, or the like, which nobody passes as a dense array.
 MAX_SPARSE_COLUMNS = 2**10
 
+INT32_LIMIT = 2**31
 TINY, HUGE = float(np.finfo(np.float32).tiny), float(np.finfo(np.float32).max)
 
 
-def surveyed(schema: Schema, matrix: Matrix) -> Schema:
-    """The schema with its `empty` and `too_fine` columns marked. A table on a GPU is not read."""
+def surveyed(schema: Schema, matrix: Matrix, of_integers: bool) -> Schema:
+    """The schema with its `empty`, `too_fine` and `too_wide` columns marked.
+
+    `of_integers` says that the table's type was. One on a GPU is not read.
+    """
     if isinstance(matrix, jax.Array):
         if not is_host_memory(matrix):
             return schema
@@ -38,7 +42,12 @@ def surveyed(schema: Schema, matrix: Matrix) -> Schema:
             return schema
         return _marked(schema, "too_fine", _too_fine(matrix.take(_sample(len(matrix))).dense()))
     schema = _marked(schema, "empty", _empty(matrix))
-    return schema if matrix.dtype == np.float32 else _marked(schema, "too_fine", _too_fine(matrix))
+    if matrix.dtype == np.float32:
+        return schema
+    if of_integers:
+        is_wide = (matrix.min(axis=0) < -INT32_LIMIT) | (matrix.max(axis=0) >= INT32_LIMIT)
+        schema = _marked(schema, "too_wide", np.flatnonzero(is_wide))
+    return _marked(schema, "too_fine", _too_fine(matrix))
 
 
 def _marked(schema: Schema, fact: str, features: Int[np.ndarray, "some"]) -> Schema:

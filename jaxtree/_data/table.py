@@ -53,7 +53,7 @@ def read_table(
     chosen = chosen_columns(categorical_features, given, n_columns)
     if _is_numeric_array(table):
         schema, matrix = _read_array(table, np.flatnonzero(chosen).tolist())
-        return surveyed(schema, matrix), matrix
+        return surveyed(schema, matrix, table.dtype.kind in "iu"), matrix
 
     names = given or [f"x{position}" for position in range(n_columns)]
     by_dtype = isinstance(categorical_features, str) and categorical_features == "from_dtype"
@@ -67,7 +67,10 @@ def read_table(
         columns.append(learn_column(name, cells, by_order))
         values.append(encode_column(columns[-1], cells))
     named, matrix = are_text(keys or ()), stack_columns(values)
-    return surveyed(Schema(tuple(columns), named, () if named else tuple(texts)), matrix), matrix
+    schema = Schema(tuple(columns), named, () if named else tuple(texts))
+    pairs = zip(columns, values, strict=True)
+    of_integers = all(column.categories or cells.dtype.kind in "iu" for column, cells in pairs)
+    return surveyed(schema, matrix, of_integers), matrix
 
 
 def _splits_by_order(

@@ -14,28 +14,23 @@ ADVICE = (
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Coding:
-    """Digests of a schema. As a pytree's static data, they also keep unlike trees from stacking.
-
-    `jax.export` files of jaxtree 0.1 have none, and `Coding()` stands for those: it equals any.
-    """
+    """Digests of a schema. As a pytree's static data, they also keep unlike trees from stacking."""
 
     # Of the categories and levels, which a code is an index into.
-    labels: str | None = None
+    labels: str
     # Of the columns' names, sorted and as they stand. Trees on other columns are free to stack,
     # each with its own rows, but the same columns in another order are a mistake.
-    names: str | None = None
-    order: str | None = None
+    names: str
+    order: str
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Coding):
             return NotImplemented
-        if self.labels is None or other.labels is None:
-            return True
         is_reordered = self.names == other.names and self.order != other.order
         return self.labels == other.labels and not is_reordered
 
     def __hash__(self) -> int:
-        return 0
+        return hash(self.labels)
 
     def __repr__(self) -> str:
         """JAX prints this when it refuses to stack two trees."""
@@ -50,7 +45,7 @@ def coding_of(schema: Schema) -> Coding:
     if schema not in _CODINGS:
         columns = schema.columns
         labels = [(at, columns[at].categories, columns[at].levels) for at in schema.coded]
-        names = [column.name for column in columns] if schema.named else []
+        names = [column.name for column in columns] if schema.has_names else []
         _CODINGS[schema] = Coding(_digest(labels), _digest(sorted(names)), _digest(names))
     return _CODINGS[schema]
 

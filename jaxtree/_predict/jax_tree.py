@@ -18,6 +18,7 @@ from jaxtree._predict.batch import node_classes
 from jaxtree._predict.blend import Forks, blend, forks
 from jaxtree._predict.coding import ADVICE, Coding, coding_of
 from jaxtree._predict.graph import capacity_for, graph, padded, records
+from jaxtree._predict.narrowing import marked_depths, refuse_narrowed
 from jaxtree._predict.raw import Codebook, codebook, first_opaque_column, raw_cells, with_codes
 from jaxtree._predict.walk import Cells, Table, item, over_shards, walk
 from jaxtree._predict.words import split
@@ -27,9 +28,20 @@ from jaxtree._tree import C45_EPSILON, Tree
 # A categorical split takes a few slots for each category that it saw. Room for them grows in steps
 # this large, so that refits seldom change a shape.
 CATEGORY_ROOM = 4
+# With `max_nodes`, a tree gets the room that any of its size could need, up to this: 2.5 MB.
+SHARED_ROOM = 1 << 16
 # Slots are 32-bit, and a tree this large would fill tens of gigabytes.
 MAX_CAPACITY = 1 << 28
 WIDTHS = (1, 2)
+
+
+@dataclass(frozen=True, repr=False)
+class Overflow:
+    max_nodes: int
+
+    def __repr__(self) -> str:
+        """JAX prints this when it refuses to stack two trees."""
+        return f"<more categories than fit. Give every tree to_jax(max_nodes={self.max_nodes})>"
 
 
 @jax.tree_util.register_dataclass
@@ -38,7 +50,7 @@ class Encoded:
     """Rows for a `JaxTree`, made by `model.encode`. Slice or shard them by `jax.tree.map`."""
 
     cells: Cells
-    _coding: Coding = field(default=Coding(), repr=False, metadata={"static": True})
+    _coding: Coding = field(repr=False, metadata={"static": True})
 
 
 @jax.tree_util.register_dataclass
@@ -62,7 +74,9 @@ class JaxTree:
     _n_classes: tuple[int, ...] = field(metadata={"static": True})
     # A column that only `encode` can supply, if any.
     _opaque_column: str | None = field(metadata={"static": True})
-    _coding: Coding = field(default=Coding(), metadata={"static": True})
+    _coding: Coding = field(metadata={"static": True})
+    # None unless the categories took more room than `max_nodes` gave them.
+    _overflow: Overflow | None = field(default=None, metadata={"static": True})
 
     def apply(self, X: Any) -> Int32[jax.Array, "..."]:
         """The node where each row stops, numbered as in `model.tree_`."""
@@ -102,6 +116,8 @@ class JaxTree:
                 "These rows were encoded by a model with other categories than this tree's, or "
                 f"with its columns in another order. {ADVICE}."
             )
+        if is_raw:
+            refuse_narrowed(X, self._tables)
         cells = raw_cells(X) if is_raw else X.cells
         if cells.shape[-2:-1] != (self._n_features,):
             raise ValueError(
@@ -129,7 +145,8 @@ def _map_rows(
         return jax.vmap(lambda rows: _map_rows(function, is_raw, tree, rows))(cells)
     if is_raw and tree._codebooks is not None:
         cells = with_codes(tree._codebooks[cells.shape[-1] - 1], cells)
-    return function(tree, tree._tables[cells.shape[-1] - 1], cells)
+    table = tree._tables[cells.shape[-1] - 1]
+    return function(tree, table._replace(depth=table.depth.astype(np.uint32)), cells)
 
 
 def _take(array: jax.Array, indices: jax.Array) -> jax.Array:
@@ -156,18 +173,20 @@ def _predict(tree: JaxTree, table: Table, cells: Cells) -> Shaped[jax.Array, "ro
 def to_jax(tree: Tree, max_nodes: int | None = None) -> JaxTree:
     """The tree on JAX's default device, padded to `max_nodes` or else to a power of two."""
     schema, plan = tree._schema, graph(tree)
-    nodes = slots = _node_capacity(tree.node_count, max_nodes)
-    if schema.categorical.any():
-        slots = capacity_for(len(plan.node), nodes * CATEGORY_ROOM, CATEGORY_ROOM)
+    nodes = _node_capacity(tree.node_count, max_nodes)
+    room = _room(schema, nodes, is_shared=max_nodes is not None)
+    slots = capacity_for(len(plan.node), room, CATEGORY_ROOM)
+    overflows = max_nodes is not None and slots > room
     opaque = first_opaque_column(schema)
     looks_up = opaque is None and schema.n_categories.any()
     is_regression = tree._classes is None
     prediction = tree.value[..., 0] if is_regression else node_classes(tree).astype(np.int32)
-    tables = tuple(Table(records(plan, n, slots), np.uint32(plan.depth)) for n in WIDTHS)
+    depths = marked_depths(tree, plan.depth) if opaque is None else [np.uint32(plan.depth)] * 2
+    tables = tuple(Table(records(plan, n, slots), depths[n - 1]) for n in WIDTHS)
     return JaxTree(
         _tables=jax.device_put(tables),
         _codebooks=tuple(codebook(schema, n) for n in WIDTHS) if looks_up else None,
-        _forks=jax.device_put(forks(tree, slots)) if tree._c45 else None,
+        _forks=jax.device_put(forks(tree, slots)) if tree._blends else None,
         _node=jax.device_put(padded(plan.node.astype(np.int32), slots)),
         _value=jax.device_put(padded(tree.value, nodes)),
         _prediction=jax.device_put(padded(prediction, nodes)),
@@ -175,7 +194,17 @@ def to_jax(tree: Tree, max_nodes: int | None = None) -> JaxTree:
         _n_classes=() if is_regression else tuple(tree.n_classes.tolist()),
         _opaque_column=opaque,
         _coding=coding_of(schema),
+        _overflow=Overflow(-(-slots // CATEGORY_ROOM)) if overflows else None,
     )
+
+
+def _room(schema: Schema, nodes: int, is_shared: bool) -> int:
+    """The slots that every tree of this capacity on these columns gets."""
+    if not schema.categorical.any():
+        return nodes
+    # A split's search has two slots for each run of codes; unseen ones add a run at either end.
+    most = nodes + nodes // 2 * 2 * (int(schema.n_categories.max()) + 1)
+    return max(nodes * CATEGORY_ROOM, min(most, SHARED_ROOM) if is_shared else 0)
 
 
 def _node_capacity(node_count: int, max_nodes: int | None) -> int:
@@ -201,15 +230,15 @@ def _write_static_fields(static: tuple[Any, ...]) -> bytes:
     return json.dumps(static, default=astuple).encode()
 
 
-def _read_tree_fields(text: bytes) -> tuple[int, tuple[int, ...], str | None, Coding]:
-    n_features, n_classes, opaque_column, *coding = json.loads(text)
-    return n_features, tuple(n_classes), opaque_column, Coding(*coding[0]) if coding else Coding()
+def _read_tree_fields(text: bytes) -> tuple[Any, ...]:
+    n_features, n_classes, opaque_column, coding, *rest = json.loads(text)
+    overflow = Overflow(*rest[0]) if any(rest) else None
+    return n_features, tuple(n_classes), opaque_column, Coding(*coding), overflow
 
 
 def _read_encoded_fields(text: bytes) -> tuple[Coding]:
     (coding,) = json.loads(text)
-    # jaxtree 0.1 wrote the name of a named tuple's field here.
-    return (Coding() if coding == "cells" else Coding(*coding),)
+    return (Coding(*coding),)
 
 
 # These let `jax.export` serialise a function that takes a tree or encoded rows. Its files hold

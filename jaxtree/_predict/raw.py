@@ -17,7 +17,8 @@ class Codebook(NamedTuple):
     """The categories that are numbers, for numbers of one width.
 
     Each has two bounds, the float just below it and itself. A value that exceeds an odd number
-    of its column's bounds is a category.
+    of its column's bounds is a category. Where several values stand for one category, the code of
+    each follows its bounds' words.
     """
 
     bounds: Int32[jax.Array, "bounds words"]
@@ -38,12 +39,15 @@ def _holds_numbers(column: Column) -> bool:
 
 
 def codebook(schema: Schema, words: int) -> Codebook:
-    labels = np.array([label for column in schema.columns for label in column.categories], float)
+    by_column = [sorted(column.codes.items()) for column in schema.columns]
+    labels, codes = np.array([pair for pairs in by_column for pair in pairs], float).T
     with np.errstate(over="ignore", under="ignore"):
         # No float is below −inf, but a negative NaN's key is.
         below = np.where(labels == -np.inf, -np.nan, np.nextafter(labels, -np.inf))
     bounds = threshold_keys(np.stack([below, labels], axis=1).ravel(), words)
-    count = 2 * schema.n_categories.astype(np.uint32)
+    if len(labels) > schema.n_categories.sum():
+        bounds = np.column_stack([bounds, codes.astype(np.int32).repeat(2)])
+    count = 2 * np.array(list(map(len, by_column)), np.uint32)
     return Codebook(*jax.device_put((bounds, count.cumsum(dtype=np.uint32) - count, count)))
 
 
@@ -65,15 +69,17 @@ def with_codes(book: Codebook, cells: Cells) -> Cells:
     def code_cell(
         start: jax.Array, count: jax.Array, cell: Shaped[jax.Array, "words"]
     ) -> jax.Array:
-        number = list(cell.view(np.int32))
+        number, words = list(cell.view(np.int32)), len(cell)
 
         def halve(below: jax.Array, stride: jax.Array) -> tuple[jax.Array, None]:
-            above = exceeds(number, list(item(book.bounds, start + below + stride - 1)))
+            above = exceeds(number, list(item(book.bounds, start + below + stride - 1)[:words]))
             return jnp.where((below + stride <= count) & above, below + stride, below), None
 
         below, _ = jax.lax.scan(halve, jnp.zeros_like(number[0], np.uint32), strides)
-        code = jnp.where(below % 2 == 1, (below // 2).astype(np.int32), UNSEEN)
-        coded = split(code.astype(np.float32)) if len(number) == 1 else split_integers(code)
+        has_codes = book.bounds.shape[-1] > words
+        code = item(book.bounds, start + below, words) if has_codes else below // 2
+        code = jnp.where(below % 2 == 1, code.astype(np.int32), UNSEEN)
+        coded = split(code.astype(np.float32)) if words == 1 else split_integers(code)
         return jnp.where((count == 0) | is_missing(number), cell, coded)
 
     # The steps of a binary search: ..., 4, 2, 1.

@@ -39,7 +39,7 @@ _TREE_ARRAYS = {
 # These are null where they are not known.
 _OPTIONAL_TREE_ARRAYS = {"saw_missing": ("_saw_missing", "|b1")}
 # Fields of `Column` that are written only where they hold.
-_COLUMN_FACTS = ("by_day", "empty", "too_fine")
+_COLUMN_FACTS = ("by_day", "empty", "too_fine", "too_wide")
 # Name in the format: the field of `PruningPath`, and its type.
 _PATH_ARRAYS = {
     "alpha": ("ccp_alphas", "<f8"),
@@ -149,6 +149,7 @@ def _read_column(state: dict[str, Any]) -> Column:
         by_day=bool(state.get("by_day")),
         empty=bool(state.get("empty")),
         too_fine=bool(state.get("too_fine")),
+        too_wide=bool(state.get("too_wide")),
     )
 
 

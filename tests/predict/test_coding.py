@@ -1,6 +1,4 @@
-"""Encoded rows belong to their model; trees on one table stack; old exports still run."""
-
-from pathlib import Path
+"""Encoded rows belong to their model, and trees on one table stack."""
 
 import jax
 import jax.numpy as jnp
@@ -9,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from jaxtree import C45Classifier, DecisionTreeRegressor
+from jaxtree import DecisionTreeRegressor
 
 predict = jax.jit(lambda tree, rows: tree.predict(rows))
 
@@ -75,21 +73,6 @@ def test_a_bootstrap_by_weights_stacks_and_predicts_as_one_by_rows():
     by_rows = [DecisionTreeRegressor(max_depth=2).fit(X.iloc[rows], y[rows]) for rows in samples]
     stacked = jax.vmap(predict, (0, None))(forest, models[0].encode(X))
     assert_allclose(stacked, [model.predict(X) for model in by_rows], rtol=1e-6)
-
-
-def exported_case():
-    """`exported_by_0_1.jax` is `predict_proba` of (tree, rows), exported by jaxtree 0.1."""
-    X = np.array([[10, 1], [10, 2], [20, 1], [20, 2], [30, 1], [np.nan, 2]] * 4, np.float32)
-    return C45Classifier(categorical_features=[0]).fit(X, [0, 1, 1, 1, 0, 1] * 4), X
-
-
-def test_a_function_exported_by_the_first_release_takes_todays_trees_and_rows():
-    pytest.importorskip("flatbuffers")
-    model, X = exported_case()
-    saved = bytearray(Path(__file__).with_name("exported_by_0_1.jax").read_bytes())
-    shares = jax.export.deserialize(saved).call(model.to_jax(), model.encode(X))
-    assert model.get_n_leaves() > 2
-    assert_allclose(shares, model.predict_proba(X), rtol=1e-6)
 
 
 def test_an_exported_function_refuses_another_models_rows():

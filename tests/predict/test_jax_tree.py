@@ -75,12 +75,11 @@ def test_raw_categories_are_matched_by_value(dtype, x64):
     X[::2, 2] = np.arange(250) % 25
     matrix = X.astype(float)
     for values, column in zip(matrix.T[1:], MIXED.columns[1:], strict=True):
-        code = {label: i for i, label in enumerate(column.categories)}
-        values[:] = [x if np.isnan(x) else code.get(x, UNSEEN) for x in values.tolist()]
+        values[:] = [x if np.isnan(x) else column.codes.get(x, UNSEEN) for x in values.tolist()]
     with jax.enable_x64(x64):
         for seed in range(10):
             tree = trees.random_tree(seed, MIXED)
-            assert_array_equal(apply(to_jax(tree, CAPACITY), X), batch.apply(tree, matrix))
+            assert_array_equal(to_jax(tree, CAPACITY).apply(X), batch.apply(tree, matrix))
 
 
 @pytest.mark.parametrize("kind", ["binary", "multiway", "c45"])
@@ -198,7 +197,7 @@ def test_an_exported_function_survives_serialisation(rows_axis):
 
 @pytest.mark.parametrize("kind", ["binary", "c45"])
 def test_prediction_lowers_for_cuda_without_a_call_to_the_host(kind):
-    _, jax_tree, _ = case(kind, MIXED)
+    _, jax_tree, _ = case(kind, trees.schema_of(1, [0.1, 0.2, 3], range(20)))
     # More cells than a 32-bit index can count.
     for count in (1000, 10**9):
         X = jax.ShapeDtypeStruct((count, 3), np.float32)

@@ -1,14 +1,20 @@
 """Fitted estimators against their own `to_jax()`."""
 
+import pickle
+import re
+
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 
 from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
 
 apply = jax.jit(lambda tree, X: tree.apply(X))
+predict = jax.jit(lambda tree, X: tree.predict(X))
 
 
 def table(seed, letters):
@@ -59,3 +65,89 @@ def test_a_tree_and_its_rows_are_made_and_used_under_a_mesh(axis_type):
     with jax.set_mesh(jax.make_mesh((2,), ("rows",), (axis_type,), devices=jax.devices("cpu")[:2])):
         nodes = model.to_jax().apply(model.encode(X))
     assert_array_equal(nodes, model.apply(X))
+
+
+def stack(trees):
+    return jax.tree.map(lambda *arrays: jnp.stack(arrays), *trees)
+
+
+STEPS = np.arange(100)
+TOO_FINE = {
+    "seconds": 1.7e9 + STEPS,
+    "a day's seconds, shuffled": 1.7e9 + np.random.default_rng(0).permutation(8000) * 10,
+    "microseconds": 1.7e15 + STEPS,
+    "days as digits": 20180101.0 + STEPS,
+    "small steps": 40.7 + 1e-7 * STEPS,
+    "too small": 1e-50 * STEPS,
+    "too large": 1e50 * STEPS,
+    "int64": 10**8 * STEPS,
+}
+
+
+@pytest.mark.filterwarnings("ignore:overflow encountered in cast")
+@pytest.mark.parametrize("x", TOO_FINE.values(), ids=TOO_FINE)
+def test_a_raw_array_that_32_bits_would_spoil_is_refused(x):
+    X, y = x[:, None], x > np.quantile(x, 0.3)
+    tree = pickle.loads(pickle.dumps(model := DecisionTreeClassifier().fit(X, y))).to_jax()
+    # A function compiled for a tree of the same shapes must not let it through.
+    plain = DecisionTreeClassifier().fit([[0], [1]], [0, 1]).to_jax()
+    predict(plain, X)
+    with pytest.raises(TypeError, match=r"model\.encode"):
+        predict(tree, X)
+    with pytest.raises(TypeError, match=r"model\.encode"):
+        jax.vmap(predict, (0, None))(stack([plain, tree]), X)
+    assert_array_equal(jax.vmap(predict, (0, None))(stack([plain, tree]), model.encode(X))[1], y)
+    assert_array_equal(tree.predict(X), y)
+    with jax.enable_x64(True):
+        assert_array_equal(predict(tree, X), y)
+
+
+def test_categories_that_32_bits_would_spoil_are_refused_in_a_raw_array():
+    for X in (np.array([[2.0**24], [2.0**24 + 1]]), np.array([[1], [2**32 + 1]])):
+        tree = DecisionTreeClassifier(categorical_features=[0]).fit(X, [0, 1]).to_jax()
+        with pytest.raises(TypeError, match=r"model\.encode"):
+            predict(tree, X)
+
+
+def test_ordinary_measurements_and_unused_columns_are_taken_raw():
+    rng = np.random.default_rng(0)
+    x, tenths = rng.normal(size=3000), rng.integers(99, size=(2, 3000)) / 10
+    measured = [x, np.sort(x), 40.7 + x / 10, np.exp(18 + x).round(), tenths[0] - tenths[1]]
+    for column in measured:
+        X = np.stack([column, 1.7e9 + np.arange(3000) % 2], axis=1)
+        model = DecisionTreeClassifier().fit(X, column > np.median(column) + 0.01)
+        assert_array_equal(predict(model.to_jax(), X), model.predict(X))
+
+
+@pytest.mark.parametrize("x64", [False, True])
+def test_raw_fractions_are_the_same_categories_in_float32_and_float64(x64):
+    wide = np.array([[0.1], [0.2], [0.5], [7]])
+    tables = (wide, wide.astype(np.float32), wide.astype(np.float32).astype(float))
+    for fitted in tables[:2]:
+        model = DecisionTreeClassifier(categorical_features=[0]).fit(fitted, range(4))
+        with jax.enable_x64(x64):
+            for X in tables:
+                assert_array_equal(predict(model.to_jax(), X), range(4))
+
+
+def scattered_models(n_categories):
+    """One tree that parts the categories in two runs, and one that parts every two neighbours."""
+    X = np.arange(n_categories)[:, None]
+    model = DecisionTreeClassifier(categorical_features=[0], min_samples_category=1)
+    return X, [clone(model).fit(X, y) for y in (X[:, 0] < 9, X[:, 0] % 2)]
+
+
+def test_trees_of_one_max_nodes_stack_however_they_part_their_categories():
+    X, models = scattered_models(105)
+    forest = stack([model.to_jax(3) for model in models])
+    assert_array_equal(jax.vmap(predict, (0, None))(forest, X), [m.predict(X) for m in models])
+
+
+def test_trees_with_too_many_categories_to_stack_name_the_max_nodes_that_would_do(monkeypatch):
+    monkeypatch.setattr("jaxtree._predict.jax_tree.SHARED_ROOM", 50)
+    X, models = scattered_models(105)
+    with pytest.raises(ValueError, match="max_nodes=") as refusal:
+        stack([model.to_jax(3) for model in models])
+    max_nodes = int(re.search(r"max_nodes=(\d+)", str(refusal.value))[1])
+    forest = stack([model.to_jax(max_nodes) for model in models])
+    assert_array_equal(jax.vmap(predict, (0, None))(forest, X), [m.predict(X) for m in models])

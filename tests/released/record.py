@@ -9,7 +9,6 @@ import warnings
 from contextlib import redirect_stdout
 from pathlib import Path
 
-import jax
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
@@ -32,8 +31,6 @@ EXACT = (
     "_counts",
 )
 ROUNDED = ("weighted_n_node_samples", "impurity", "value")
-EXPORTED_CASE = "mixed-gini-shallow"
-EXPORTED_ROWS = 50
 # For each run of the command line: its table, and the options of `fit`.
 RUNS = {
     "cart": ("small mixed", []),
@@ -73,11 +70,6 @@ def _output(*arguments):
     return stream.read()
 
 
-def exported_arguments(model):
-    X = table(CASES[EXPORTED_CASE].table).X
-    return model.to_jax(), model.encode(X[:EXPORTED_ROWS])
-
-
 def record():
     arrays = {}
     for name in CASES:
@@ -89,11 +81,6 @@ def record():
         with tempfile.TemporaryDirectory() as folder:
             for name, text in command_outputs(run, Path(folder)).items():
                 (FOLDER / name).write_text(text)
-
-    shares = jax.jit(lambda tree, rows: tree.predict_proba(rows))
-    export = jax.export.export(shares, platforms=["cpu", "cuda"])
-    exported = export(*exported_arguments(fitted(EXPORTED_CASE)))
-    (FOLDER / "predict_proba.jax_export").write_bytes(exported.serialize())
 
 
 if __name__ == "__main__":

@@ -1,12 +1,11 @@
-"""Today's code gives the release's trees, its command line's tables, and runs its exports."""
+"""Today's code gives the release's trees, and its command line's tables."""
 
-import jax
 import numpy as np
 import pandas as pd
 import pytest
 
 from tests.released import record
-from tests.released.cases import CASES, table
+from tests.released.cases import CASES
 
 
 @pytest.fixture(scope="module")
@@ -38,11 +37,3 @@ def test_the_command_line_writes_the_releases_tables(run, tmp_path):
         (tmp_path / name).write_text(text)
         written, expected = pd.read_csv(tmp_path / name), pd.read_csv(record.FOLDER / name)
         pd.testing.assert_frame_equal(written, expected, rtol=1e-10, obj=name)
-
-
-def test_a_function_exported_by_the_release_takes_todays_tree_and_rows():
-    model = record.fitted(record.EXPORTED_CASE)
-    serialized = (record.FOLDER / "predict_proba.jax_export").read_bytes()
-    shares = jax.export.deserialize(bytearray(serialized)).call(*record.exported_arguments(model))
-    X = table(CASES[record.EXPORTED_CASE].table).X
-    np.testing.assert_allclose(shares, model.predict_proba(X[: record.EXPORTED_ROWS]), atol=1e-6)
