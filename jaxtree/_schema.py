@@ -7,7 +7,7 @@ zone).
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
@@ -43,6 +43,9 @@ class Column:
     too_fine: bool = False
     # The training table was all integers, and this column has some that int32 cannot hold.
     too_wide: bool = False
+    # By threshold, the table's own value that it stands for and prints as. C4.5's thresholds lie a
+    # little above those, and it fills this in as it grows.
+    cut_values: dict[float, float] = field(default_factory=dict)
 
     @cached_property
     def codes(self) -> dict[object, int]:

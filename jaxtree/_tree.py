@@ -45,7 +45,7 @@ class Tree:
     _impurity_name: str
     # Categorical splits have one branch per category.
     _multiway: bool
-    # Grown by C4.5. Ask `_blends` or `_class_tolerance` for what follows from that.
+    # Grown by C4.5. Ask `_blends`, `_class_tolerance` or `_cuts_at_values` for what follows.
     _c45: bool
 
     # -1 at the root, else a smaller number.
@@ -151,6 +151,11 @@ class Tree:
     def _class_tolerance(self) -> float:
         """Class shares this close to the largest tie with it."""
         return C45_EPSILON if self._c45 else 0.0
+
+    @property
+    def _cuts_at_values(self) -> bool:
+        """Whether a threshold stands for one training value, and not for the middle of two."""
+        return self._c45
 
     @cached_property
     def _is_leaf(self) -> Bool[np.ndarray, "nodes"]:

@@ -77,7 +77,7 @@ def threshold(column: Column, value: float) -> str:
         case "duration":
             length = timedelta(microseconds=math.floor(value))
             return f"-({-length})" if value < 0 else str(length)
-    return number(value)
+    return number(column.cut_values.get(value, value))
 
 
 def count(n: int, one: str, many: str) -> str:

@@ -105,20 +105,22 @@ def _float32_thresholds(
     steps = MIDPOINT_GAP_IN_STEPS if midpoints else GAP_IN_STEPS
     gap = step * np.where(np.abs(t) >= WHOLE_LIMIT, 1, steps)
     # C4.5's threshold comes from one training value, so its digits say nothing of a gap.
-    too_fine = (gap < spacing) & ~from_float32 & ((np.abs(t) >= WHOLE_LIMIT) | (not tree._c45))
+    is_middle, column = not tree._cuts_at_values, tree._schema.columns[feature]
+    too_fine = (gap < spacing) & ~from_float32 & ((np.abs(t) >= WHOLE_LIMIT) | is_middle)
+    too_fine |= column.too_fine and not is_middle
     lost = too_fine | np.isinf(rounded) | ((rounded == 0) & (t != 0))
     if lost.any():
         raise ValueError(
             "scikit-learn rounds its input to float32, which cannot keep apart the values beside "
-            f"the threshold {formatting.number(t[lost][0])} of column "
-            f"{tree._schema.columns[feature].name!r}. Shift or rescale that column, or convert "
+            f"the threshold {formatting.threshold(column, t[lost].item(0))} of column "
+            f"{column.name!r}. Shift or rescale that column, or convert "
             "it to float32, and fit again."
         )
 
     # A row at the threshold must still go left once rounded up, unless that is the next value.
     # A short threshold lies near halfway by chance, so it has to lie there exactly.
     is_long = step * GAP_IN_STEPS <= spacing
-    between_neighbours = (halfway & is_long & (not tree._c45)) | (error == spacing / 2)
+    between_neighbours = (halfway & is_long & is_middle) | (error == spacing / 2)
     adjusted = thresholds.copy()
     adjusted[finite] = np.where(between_neighbours, t, np.maximum(t, rounded))
     return adjusted

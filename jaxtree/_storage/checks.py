@@ -52,6 +52,13 @@ def _check_columns(schema: Schema) -> None:
             and all(type(rows) is int for rows in column.category_rows),
             f"column {column.name!r} has wrong counts of its categories",
         )
+        require(
+            all(
+                type(threshold) is type(value) is float and value <= threshold
+                for threshold, value in column.cut_values.items()
+            ),
+            f"column {column.name!r} has a wrong value for a threshold",
+        )
 
 
 def _check_shapes(tree: Tree) -> None:

@@ -94,8 +94,11 @@ def _tree_state(tree: Tree, pickling: bool) -> dict[str, Any]:
         for name, (field, dtype) in _OPTIONAL_TREE_ARRAYS.items()
         if getattr(tree, field) is not None
     }
+    columns = [_column_state(column, pickling) for column in tree._schema.columns]
+    for feature, cut_values in _cut_values_in_use(tree).items():
+        columns[feature]["cut_values"] = [list(pair) for pair in sorted(cut_values.items())]
     return {
-        "columns": [_column_state(column, pickling) for column in tree._schema.columns],
+        "columns": columns,
         "named": bool(tree._schema.named),
         "keys": list(tree._schema.keys),
         "classes": None if tree._classes is None else encode(list(tree._classes), pickling),
@@ -105,6 +108,18 @@ def _tree_state(tree: Tree, pickling: bool) -> dict[str, Any]:
         **dict.fromkeys(_OPTIONAL_TREE_ARRAYS),
         **_write_arrays(tree, _TREE_ARRAYS | recorded),
     }
+
+
+def _cut_values_in_use(tree: Tree) -> dict[int, dict[float, float]]:
+    """The columns also know those of pruned splits, and of the folds' trees."""
+    used: dict[int, dict[float, float]] = {}
+    if tree._cuts_at_values:
+        splits = ~tree._is_leaf
+        pairs = zip(tree.feature[splits].tolist(), tree.threshold[splits].tolist(), strict=True)
+        for feature, threshold in pairs:
+            if threshold in (values := tree._schema.columns[feature].cut_values):
+                used.setdefault(feature, {})[threshold] = values[threshold]
+    return used
 
 
 def _read_tree(state: dict[str, Any]) -> Tree:
@@ -150,6 +165,7 @@ def _read_column(state: dict[str, Any]) -> Column:
         empty=bool(state.get("empty")),
         too_fine=bool(state.get("too_fine")),
         too_wide=bool(state.get("too_wide")),
+        cut_values=dict(state.get("cut_values", ())),
     )
 
 
