@@ -2,11 +2,22 @@
 
 import argparse
 import codecs
-from typing import NoReturn
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, NoReturn
+from zoneinfo import available_timezones
 
 from jaxtree import __version__
 
 _DATA = "a CSV or other delimited text file, or a Parquet, .arff or .xlsx file"
+# Options that go to the estimator under their own names.
+PARAMETERS = (
+    *("ccp_alpha", "class_weight", "criterion", "device", "max_depth", "max_leaf_nodes"),
+    *("min_samples_category", "min_samples_leaf", "n_jobs", "splitter"),
+)
+FLAGS = {name: "--" + name.replace("_", "-") for name in (*PARAMETERS, "pruning")}
+FLAGS |= {"n_jobs": "--jobs", "random_state": "--seed", "sample_weight": "--weight"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -14,14 +25,46 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"jaxtree: error: {message}\nSee {self.prog} --help.\n")
 
 
-def parser() -> argparse.ArgumentParser:
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     root = _Parser(prog="jaxtree", description="Fit, apply and read exact decision trees.")
     root.add_argument("--version", action="version", version=f"jaxtree {__version__}")
     commands = root.add_subparsers(dest="command", required=True)
     _fit(commands.add_parser("fit", help="fit a tree to a table, and print its top and its score"))
     _predict(commands.add_parser("predict", help="write a prediction for each row, as CSV"))
+    _score(commands.add_parser("score", help="score a saved tree on a table that has the target"))
     _show(commands.add_parser("show", help="print or draw a saved tree"))
-    return root
+    options = root.parse_args(argv)
+    if conflict := _conflict(options):
+        commands.choices[options.command].error(conflict)
+    if options.command != "show":
+        _settle_marks(options)
+    return options
+
+
+def _conflict(options: argparse.Namespace) -> str | None:
+    if options.command != "show" and options.decimal and options.decimal == options.thousands:
+        return f"--decimal and --thousands are both {options.decimal!r}; they must differ."
+    if options.command != "fit":
+        return None
+    if options.pruning in ("cv", "cv_1se") and options.ccp_alpha:
+        return f"--pruning {options.pruning} chooses --ccp-alpha itself; leave out one of the two."
+    if options.splitter == "lookahead":
+        if not (options.max_depth or options.max_leaf_nodes):
+            return "--splitter lookahead needs --max-depth, --max-leaf-nodes or both."
+        for flag, value in (("--criterion", options.criterion), ("--pruning", options.pruning)):
+            if value in ("gain_ratio", "absolute_error", "pre"):
+                return f"--splitter lookahead cannot go with {flag} {value}."
+    return None
+
+
+def _settle_marks(options: argparse.Namespace) -> None:
+    """One mark in numbers implies the other, and with decimal commas -200,0 is one marker."""
+    options.decimal = options.decimal or {".": ",", ",": "."}.get(options.thousands)
+    options.missing_as_given = options.missing
+    if options.missing is not None:
+        marker = r"[+-]?\d+,\d+(?=,|$)|[^,]+" if options.decimal == "," else "[^,]+"
+        words = (word for given in options.missing for word in re.findall(marker, given))
+        options.missing = tuple(filter(None, map(str.strip, words)))
 
 
 def _fit(command: argparse.ArgumentParser) -> None:
@@ -48,20 +91,22 @@ def _fit(command: argparse.ArgumentParser) -> None:
     add(
         "--pruning",
         choices=["none", "cv_1se", "cv", "pessimistic", "reduced_error", "pre"],
-        help="default: cv_1se, or pessimistic for c45",
+        help="default: cv_1se for cart, pessimistic for c45, none for id3",
     )
-    add("--ccp-alpha", type=float, metavar="ALPHA", help="prune at this cost per leaf")
-    add("--max-depth", type=int, metavar="N", help="the most splits on a path")
-    add("--max-leaf-nodes", type=int, metavar="N", help="the most leaves (cart)")
+    add(
+        "--ccp-alpha", type=_at_least(0, float), metavar="ALPHA", help="prune at this cost per leaf"
+    )
+    add("--max-depth", type=_at_least(1), metavar="N", help="the most splits on a path")
+    add("--max-leaf-nodes", type=_at_least(2), metavar="N", help="the most leaves (cart)")
     add("--splitter", choices=["best", "random", "lookahead"], help="how to find splits (cart)")
-    add("--min-samples-leaf", type=int, metavar="N", help="the fewest rows in a leaf")
+    add("--min-samples-leaf", type=_at_least(1), metavar="N", help="the fewest rows in a leaf")
     rare = "rarer categories move as one (cart); default: auto"
     add("--min-samples-category", type=_count_or_auto, metavar="N|auto", help=rare)
     criteria = ["gini", "entropy", "gain_ratio", "squared_error", "absolute_error", "poisson"]
     add("--criterion", choices=criteria, help="what a split lowers (cart)")
     add("--class-weight", choices=["balanced"], help="make the classes count alike")
     add("--holdout", type=_share, default=0.2, metavar="SHARE", help="rows to score on; 0 skips it")
-    add("--seed", type=int, default=0, metavar="N", help="draws the held-out rows and the folds")
+    add("--seed", type=_at_least(0), default=0, metavar="N", help="draws held-out rows and folds")
     _add_hardware(command)
     _add_spelling(command)
 
@@ -78,14 +123,25 @@ def _predict(command: argparse.ArgumentParser) -> None:
     _add_spelling(command)
 
 
+def _score(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("model", metavar="MODEL")
+    add("data", metavar="DATA", help=_DATA)
+    add("--target", metavar="COLUMN", help="default: the one that fit was given")
+    add("--weight", metavar="COLUMN", help="default: the one that fit was given; '' for none")
+    add("--output", "-o", metavar="FILE", help="write every rule's scores, as CSV")
+    _add_hardware(command)
+    _add_spelling(command)
+
+
 def _show(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("model", metavar="MODEL")
     formats = ["text", "rules", "csv", "dot", "sql", "onnx"]
     add("--format", choices=formats, help="default: text, or by the extension of --output")
-    add("--output", "-o", metavar="FILE", help="default: standard output")
+    add("--output", "-o", metavar="FILE", help="also a picture; default: standard output")
     add("--plot", metavar="FILE", help="draw the tree in a .png, .svg or .pdf file")
-    add("--max-depth", type=int, metavar="N", help="for text, dot and --plot")
+    add("--max-depth", type=_at_least(0), metavar="N", help="for text, dot and pictures")
     add("--dialect", choices=["sqlite", "duckdb", "postgres"], default="duckdb", help="for sql")
     add("--probability", metavar="CLASS", help="the SQL for this class's probability")
 
@@ -93,7 +149,7 @@ def _show(command: argparse.ArgumentParser) -> None:
 def _add_hardware(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("hardware").add_argument
     add("--device", choices=["cpu", "gpu"], help="default: JAX's")
-    add("--jobs", type=int, metavar="N", dest="n_jobs", help="CPU threads; default: all cores")
+    add("--jobs", type=_jobs, metavar="N", dest="n_jobs", help="CPU threads; default: all cores")
 
 
 def _add_spelling(command: argparse.ArgumentParser) -> None:
@@ -101,11 +157,13 @@ def _add_spelling(command: argparse.ArgumentParser) -> None:
     add("--no-header", action="store_true", help="name the columns 1, 2, ...")
     add("--sheet", metavar="NAME", help="of a workbook; default: the first")
     add("--delimiter", type=_delimiter, metavar="CHAR", help="or tab, or spaces; default: detected")
-    add("--decimal", choices=[".", ","], default=".", metavar="CHAR", help="'.' or ','")
+    add("--decimal", choices=[".", ","], metavar="CHAR", help="'.' or ',', where both would fit")
     add("--thousands", choices=[",", ".", " ", "'"], metavar="CHAR", help="as the ',' in 1,234")
-    add("--unit", action="append", default=[], metavar="SIGN", help="to read past, as $ or %%")
-    add("--encoding", type=_encoding, default="utf-8", help="such as cp1252 or utf-16")
+    add("--unit", action="append", default=[], metavar="SIGN", help="one more to read past")
+    add("--encoding", type=_encoding, default="utf-8", help="such as cp1252")
     add("--date-format", action="append", default=[], metavar="FORMAT", help="such as %%d/%%m/%%Y")
+    add("--century", type=_at_least(100), metavar="YEAR", help="the first that a year 00-99 can be")
+    add("--zone", type=_zone, metavar="NAME", help="for IST and the like, such as Asia/Kolkata")
     add(
         "--missing",
         action="append",
@@ -122,10 +180,30 @@ def _share(text: str) -> float:
 
 
 def _count_or_auto(text: str) -> int | str:
-    try:
-        return text if text == "auto" else int(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is neither a whole number nor auto") from None
+    return text if text == "auto" else _at_least(1)(text)
+
+
+def _at_least(least: int, kind: type = int) -> Callable[[str], Any]:
+    def read(text: str) -> Any:
+        with suppress(ValueError):
+            if kind(text) >= least:
+                return kind(text)
+        number = "a whole number" if kind is int else "a number"
+        raise argparse.ArgumentTypeError(f"{text!r} is not {number} from {least}")
+
+    return read
+
+
+def _jobs(text: str) -> int:
+    if not re.fullmatch(r"-?[1-9]\d*", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is no number of threads, nor -1 for all")
+    return int(text)
+
+
+def _zone(text: str) -> str:
+    if not re.fullmatch(r"[+-]\d\d:\d\d", text) and text not in available_timezones():
+        raise argparse.ArgumentTypeError(f"{text!r} is no zone, such as Asia/Kolkata or +05:30")
+    return text
 
 
 def _delimiter(text: str) -> str:

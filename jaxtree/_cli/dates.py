@@ -1,104 +1,181 @@
-"""A column of text as dates or times. Day and month are never told apart by a guess."""
+"""Text as dates, with or without a time of day. Their fields are never told apart by a guess."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxtree._cli.cells import CLOCK, Text
-from jaxtree._cli.names import quote
+from jaxtree._cli.text import Choice, Text, some
+from jaxtree._cli.times import TIME_OF_DAY, ZONE, durations, in_utc
+from jaxtree._storage.spelling import POSIX_CENTURY, Reading
 
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_ISO = "%Y-%m-%d"
+_MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
+)
+_YEAR, _ONE_TO_12, _GAP = r"(?:19|20)\d\d", r"(?:0?[1-9]|1[0-2])", r"[-/., ]*"
+# What looks like a day or a month, whether or not there is such a one.
 _DAY = (
-    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/]\d\d?[-/]\d\d(\d\d)?|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d"
-    rf"|\d\d?[-/ ]{_MONTH}[-/ ]\d\d(\d\d)?|{_MONTH} \d\d?,? \d{{4}}"
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/]\d\d?[-/]\d\d(\d\d)?|\d\d?\. ?\d\d?\. ?\d{4}"
+    rf"|\d\d\.\d\d\.\d\d|{_YEAR}[-/]{_ONE_TO_12}|{_ONE_TO_12}[-/]{_YEAR}"
+    rf"|(\d\d?|{_YEAR}){_GAP}{_MONTH}{_GAP}\d\d?(\d\d)?|{_MONTH}{_GAP}\d\d?[-/, ]+\d\d(\d\d)?"
+    rf"|{_MONTH}{_GAP}{_YEAR}|{_YEAR}{_GAP}{_MONTH}|{_MONTH}-\d\d"
 )
-# What looks like a date, whether or not it is one.
-DATE = rf"({_DAY})([T ]{CLOCK}.*)?"
-_ZONED = rf".*[T ]{CLOCK} ?(Z|UTC|[+-]\d\d(:?\d\d)?)"
-
-# ISO 8601 is always read, beside any of these.
-_FORMATS = (
-    "%Y/%m/%d",
-    "%Y.%m.%d",
-    *(
-        f"{day_and_month}{year}"
-        for year in ("%Y", "%y")
-        for day_and_month in (
-            *("%d/%m/", "%m/%d/", "%d-%m-", "%m-%d-", "%d.%m."),
-            *("%d %b ", "%d %B ", "%d-%b-", "%d-%B-", "%d/%b/"),
-            *("%b %d, ", "%B %d, ", "%b %d ", "%B %d "),
-        )
-    ),
-)
-_TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+# A day's fields (Y is four digits, N one or two, B a month's name): the codes that they may be.
+_ORDERS = {
+    "YNN": ["Ymd"], "NNY": ["dmY", "mdY"], "NNN": ["dmy", "mdy", "ymd"], "YN": ["Ym"], "NY": ["mY"],
+    "NBY": ["dbY"], "NBN": ["dby"], "BNY": ["bdY"], "BNN": ["bdy"], "YBN": ["Ybd"],
+    "BY": ["bY"], "YB": ["Yb"], "BN": ["by"],
+}  # fmt: skip
 # %Y also takes a year of two digits, as one of the first century: such a reading does not count.
-_YEAR_100 = "epoch_us(timestamp '0100-01-01')"
-# A format that fails is slow, so each is first tried on this many cells.
+_LONG = "list_filter([try_strptime(cell, $1)], lambda day: year(day) >= 100)[1]"
+_SHORT = "try_strptime(cell, $2)"
+_IN_CENTURY = f"{_SHORT} + to_years(100 * ceil(($3 - year({_SHORT})) / 100)::int)"
+# Few plans reach further ahead than a mortgage does.
+_YEARS_AHEAD = 30
+# A format that fails is slow, so a given one is first tried on this many cells.
 _SAMPLE_CELLS = 20
-_ISO = r"if(regexp_matches(cell, '^\d{4}-\d\d?-\d'), try_cast(cell as timestamptz), null)"
 
 
-def try_moments(text: Text, pattern: str | None) -> pa.ChunkedArray:
-    """Null where a cell is neither ISO 8601 nor `pattern`, with or without a time of day.
-
-    Cells that name an offset come out in UTC.
-    """
-    if pattern is None:
-        values = text.compute(f"epoch_us({_ISO})")
-    else:
-        timed = any(code in pattern for code in ("%H", "%I", "%-H", "%-I"))
-        patterns = [pattern] if timed else [pattern + time for time in _TIMES]
-        parsed = f"nullif(greatest(epoch_us(try_strptime(cell, $1)), {_YEAR_100}), {_YEAR_100})"
-        values = text.compute(f"coalesce({parsed}, epoch_us({_ISO}))", patterns)
-    return values.cast(pa.timestamp("us"))
+def look_alike(text: Text) -> pa.ChunkedArray:
+    return _split(text)[0].matches(_DAY)
 
 
 def first_fit(text: Text, patterns: Sequence[str]) -> str | None:
-    """The first pattern that reads every cell."""
+    """The first pattern that reads every cell which is not ISO 8601."""
     for pattern in patterns:
-        parts = (_sample(text), text)
-        if all(try_moments(part, pattern).null_count == part.cells.null_count for part in parts):
+        parts = (text.holding(text.cells.drop_null()[:_SAMPLE_CELLS]), text)
+        if not any(some(part.unread(_by_pattern(part, pattern, POSIX_CENTURY))) for part in parts):
             return pattern
     return None
 
 
-def find_format(text: Text, otherwise: str = "") -> str | None:
-    """The format that reads the most cells; None if they need none. A rival as good is an error."""
-    sample = _sample(Text(text.name, text.cells.filter(text.unread(try_moments(text, None)))))
-    if not len(sample.cells):
-        return None
-    failures = {pattern: try_moments(sample, pattern).null_count for pattern in _FORMATS}
-    fewest = min(failures.values())
-    if fewest == len(sample.cells):
-        return None
-    readings = {p: try_moments(text, p) for p, count in failures.items() if count == fewest}
-    best, *rivals = sorted(readings, key=lambda pattern: readings[pattern].null_count)
-    for rival in rivals:
-        differ = pc.not_equal(readings[best], readings[rival])
-        if readings[rival].null_count == text.cells.null_count and pc.any(differ).as_py():
-            raise ValueError(
-                f"Column {quote(text.name)} has {text.first(differ)}, which may be day first or "
-                f"month first. Pass --date-format {best} or --date-format {rival}. {otherwise}"
-            )
-    return best
+def choices(text: Text, known: Reading, formats: list[str], home: str | None) -> list[Choice]:
+    """`formats` are the user's, and `home` is the zone that tells what IST or the like means."""
+    if not formats and (values := text.cast(pa.timestamp("us"))) is not None:
+        return [Choice(replace(known, date_format=_ISO, century=_century(values, known)), values)]
+    day, time, zone = _split(text)
+    plans = _plans(day)
+    # A stored format that no shape gives was the user's, too.
+    own = [] if any(known.date_format in plan for plan in plans) else [known.date_format]
+    if given := first_fit(text, [*formats, *filter(None, own)]):
+        plans = [[given]]
+        # strptime has applied an offset that does not end its cell.
+        zone = zone.replace("^$", "Z") if "%z" in given.lower() else zone
 
-
-def moments(text: Text, pattern: str | None, otherwise: str = "") -> pa.ChunkedArray:
-    fix = f"Correct it, list it in --missing, or pass --date-format. {otherwise}".strip()
-    return text.require(try_moments(text, pattern), "dates", fix)
-
-
-def has_offsets(text: Text) -> bool:
-    """Whether the times name their offsets from UTC: all must, or none."""
-    zoned = text.matches(_ZONED)
-    if pc.any(zoned).as_py() and not pc.all(zoned).as_py():
-        raise ValueError(
-            f"Column {quote(text.name)} has {text.first(zoned)}, with a time zone, and "
-            f"{text.first(pc.invert(zoned))}, without. Give one to all or to none."
+    def read(plan: list[str], century: int) -> pa.ChunkedArray:
+        return (
+            _by_pattern(text, given, century) if given else pc.add(_days(day, plan, century), time)
         )
-    return bool(pc.any(zoned).as_py())
+
+    usual, past = known.century or POSIX_CENTURY, date.today().year - 99
+    tried = [(plan, read(plan, usual)) for plan in plans]
+    _refuse_strays(text, day, tried, known)
+    found = []
+    for plan, values in tried:
+        if values.null_count > text.cells.null_count:
+            continue
+        pattern = _ISO if day.distinct.share(r"\d{4}-\d\d?-\d\d?") == 1 else plan[0]
+        by_century = {usual: values}
+        if known.century is None and "%y" in "".join(plan):
+            by_century = _likely({usual: values, past: read(plan, past)})
+        for century, local in by_century.items():
+            values, clock = in_utc(text, local, zone, home)
+            reading = replace(
+                known, date_format=pattern, century=_century(local, known), zone=clock
+            )
+            option = [f"--date-format '{pattern}'", f"--century {century}"][: len(by_century)]
+            found.append(Choice(reading, values, " ".join(option)))
+    # With slashes a short year is nearly always last, unless being first draws the dates together.
+    others = [choice for choice in found if choice.reading.date_format != "%y/%m/%d"]
+    is_unlikely = others and _span(found[-1].values) >= _span(others[0].values)
+    return others if is_unlikely and known.date_format != "%y/%m/%d" else found
 
 
-def _sample(text: Text) -> Text:
-    return Text(text.name, text.cells.drop_null()[:_SAMPLE_CELLS])
+def _split(text: Text) -> tuple[Text, pa.ChunkedArray, Text]:
+    """The day without its weekday, the time since midnight, and the zone."""
+    tidy = text.distinct.replace(r"\p{Zs}+", " ").replace(r"(?i)(\d)(st|nd|rd|th)\b", r"\1")
+    parts = tidy.replace(r"(?i)\b(sep)t\b", r"\1").parts(
+        r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?(?P<day>.*?)"
+        rf"(?:(?:,? (?:at )?|[T:])(?P<time>{TIME_OF_DAY}) ?(?P<zone>{ZONE})?)?"
+    )
+    day, time, zone = (text.holding(text.spread(part.cells)) for part in parts)
+    return day, durations(time.replace("^$", "0:00")), zone
+
+
+def _plans(day: Text) -> list[list[str]]:
+    """For each order that the fields may have, the formats of all the column's spellings."""
+    days = day.holding(day.distinct.cells.filter(day.distinct.matches(_DAY)))
+    shapes = days.replace(f"(?i){_MONTH}", "B").replace(r"\d{4}", "Y").replace(r"\d\d?", "N")
+    fixed: list[str] = []
+    by_order: dict[str, list[str]] = {}
+    for shape in sorted(shapes.distinct.cells.to_pylist()):
+        orders = _ORDERS.get(re.sub("[^YNB]", "", shape), [])
+        # Only those who put the day first write dots.
+        orders = orders[:1] if "." in shape else orders
+        for order in orders:
+            pattern = re.sub("[YNB]", "%{}", shape).format(*order)
+            formats = by_order.setdefault(order.lower(), []) if orders[1:] else fixed
+            formats += dict.fromkeys([pattern, pattern.replace("%b", "%B")])
+    fixed.sort(key=lambda pattern: pattern == _ISO)
+    return [[*formats, *fixed] for formats in by_order.values()] or [fixed or [_ISO]]
+
+
+def _days(day: Text, formats: list[str], century: int) -> pa.ChunkedArray:
+    long = [pattern for pattern in formats if "%y" not in pattern]
+    short = [pattern for pattern in formats if "%y" in pattern]
+    sql = f"epoch_us(coalesce({_LONG}, {_IN_CENTURY}))" if short else f"epoch_us({_LONG})"
+    return day.compute(sql, [*long, _ISO], *([short, century] if short else [])).cast(
+        "timestamp[us]"
+    )
+
+
+def _by_pattern(text: Text, pattern: str, century: int) -> pa.ChunkedArray:
+    """By a format that the user gave, of the day or of the whole cell. Offsets are left in."""
+    day, time, _ = _split(text)
+    of_the_day = re.sub(r"^%[aA][., ]*|[, T:]*%-?[HI].*", "", pattern) or pattern
+    values = pc.add(_days(day, [of_the_day], century), time)
+    if not some(unread := text.unread(values)):
+        return values
+    rest = text.holding(pc.if_else(unread, text.cells, None))
+    return pc.coalesce(values, _days(rest, [pattern], century))
+
+
+def _refuse_strays(
+    text: Text, day: Text, tried: list[tuple[list[str], pa.ChunkedArray]], known: Reading
+) -> None:
+    for plan, values in tried:
+        strays = text.unread(values)
+        # One slip must not turn all the other days; several show that the order has changed.
+        is_slip = len(day.cells.filter(strays).unique()) == 1 < len(day.distinct.cells)
+        if known.date_format == plan[0] and is_slip:
+            why = f"which is no date in the model's format, {known.date_format}. Correct it or, if "
+            text.refuse(strays, f"{why}this file has another format, pass --date-format.")
+    best = min((values for _, values in tried), key=lambda values: values.null_count)
+    why = "where a date should be. Correct it, list it in --missing, or pass --date-format."
+    if text.share(r"\d{5}(\.\d+)?") == 1:
+        why = "a spreadsheet's count of days from 1900 or from 1904. Format the column as dates."
+    text.refuse(text.unread(best), why)
+
+
+def _likely(by_century: dict[int, pa.ChunkedArray]) -> dict[int, pa.ChunkedArray]:
+    """Of the usual century and the past hundred years, the one that keeps the dates together."""
+    (_, usual), (_, past) = items = list(by_century.items())
+    is_near = pc.max(pc.year(usual)).as_py() <= date.today().year + _YEARS_AHEAD
+    if usual.equals(past) or (is_near and _span(usual) < _span(past)):
+        return dict(items[:1])
+    return dict(items[1:]) if _span(past) < _span(usual) else by_century
+
+
+def _span(values: pa.ChunkedArray) -> int:
+    ends = pc.min_max(pc.year(values)).as_py()
+    return int(ends["max"] - ends["min"])
+
+
+def _century(values: pa.ChunkedArray, known: Reading) -> int:
+    """Unless it is known, the hundred years that have these dates in their middle."""
+    return known.century or pc.min(pc.year(values)).as_py() + (_span(values) + 1) // 2 - 50

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from jaxtree._cli.flags import FLAGS, PARAMETERS
+from jaxtree._cli.arguments import FLAGS, PARAMETERS
+from jaxtree._cli.holdout import FEWEST_TO_VALIDATE, held_out_report
 from jaxtree._cli.names import quote
 from jaxtree._cli.output import check_destination
-from jaxtree._cli.score import FEWEST_TO_VALIDATE, held_out_report
+from jaxtree._cli.summary import how_it_was_read, remarks
 from jaxtree._cli.training import Training, read_training
 from jaxtree._estimators.c45 import C45Classifier
 from jaxtree._estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
@@ -20,6 +21,11 @@ from jaxtree._export.formatting import count
 from jaxtree._tree import Tree
 
 _CLASSIFIERS = {"cart": DecisionTreeClassifier, "id3": ID3Classifier, "c45": C45Classifier}
+# Criteria and ways to prune, by whether the task is regression.
+_ONLY_FOR = {
+    False: ("gini", "entropy", "gain_ratio", "pessimistic"),
+    True: ("squared_error", "absolute_error", "poisson"),
+}
 # The printed top of the tree fits a terminal's screen.
 _TOP_NODES = 32
 
@@ -41,7 +47,11 @@ def run(options: Namespace) -> None:
     task = "Regression" if data.is_regression else f"Classification ({tree.n_classes[0]} classes)"
     print(model.to_text(max_depth=_top_depth(tree)).rstrip("\n"), end="\n\n")
     size = f"{count(len(data.y), 'row', 'rows')}, {count(tree.n_features, 'column', 'columns')}"
-    print(f"{task} of {quote(options.target)}: {size}")
+    target = data.spelling.of(name := str(data.spelling.target))
+    print(f"{task} of {quote(name)}{remarks(target)}: {size}")
+    if target.kind == "number" and not data.is_regression and _may_be_amounts(options, tree):
+        print("Its few whole numbers are taken as classes. For amounts, pass --task regression.")
+    print(how_it_was_read(data))
     print(
         f"Tree: {count(tree.n_leaves, 'leaf', 'leaves')}, "
         f"depth {tree.max_depth}, pruning {model.pruning or 'none'}, fitted in {seconds:.1f} s"
@@ -63,14 +73,22 @@ def _estimator(options: Namespace, data: Training) -> Any:
     setting = "regression" if data.is_regression else f"--algorithm {options.algorithm}"
     for name in given.keys() - model.get_params():
         raise ValueError(f"{FLAGS[name]} does not apply to {setting}.")
+    for name, value in (("criterion", options.criterion), ("pruning", options.pruning)):
+        if value in _ONLY_FOR[not data.is_regression]:
+            task = "regression" if data.is_regression else "classification"
+            raise ValueError(f"{FLAGS[name]} {value} does not apply to {task}.")
     if options.pruning:
         given["pruning"] = None if options.pruning == "none" else options.pruning
-    elif model.pruning is None and options.ccp_alpha is None:
+    elif options.algorithm == "cart" and options.ccp_alpha is None:
         if len(data.y) >= FEWEST_TO_VALIDATE:
             given["pruning"] = "cv_1se"
         else:
             warnings.warn("The tree is not pruned: too few rows to validate on.", stacklevel=1)
     return model.set_params(**given)
+
+
+def _may_be_amounts(options: Namespace, tree: Tree) -> bool:
+    return options.task is None and tree.n_classes[0] > 2
 
 
 def _top_depth(tree: Tree) -> int:

@@ -10,18 +10,18 @@ from typing import Any
 
 import jax
 
-from jaxtree._cli.arguments import parser
-from jaxtree._cli.flags import with_flags
+from jaxtree._cli.arguments import FLAGS, parse
 from jaxtree._export.formatting import escape
 
-_EXTRAS = dict.fromkeys(["arff", "duckdb", "openpyxl", "pyarrow"], "cli") | {"matplotlib": "plot"}
+_EXTRAS = dict.fromkeys(["arff", "duckdb", "openpyxl", "pyarrow", "webencodings"], "cli")
+_EXTRAS |= {"matplotlib": "plot"}
 # What a shell reports for a program that SIGINT or SIGPIPE ended.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status."""
-    options = parser().parse_args(argv)
+    options = parse(argv)
     _keep_compilations()
     try:
         with warnings.catch_warnings():
@@ -68,5 +68,10 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 
 def _report(level: str, message: str) -> None:
-    line = escape(with_flags(" ".join(message.splitlines())))
+    line = escape(" ".join(message.splitlines()))
+    # The estimators' own messages name parameters as Python has them.
+    if named := [
+        f"{name} is {flag}" for name, flag in FLAGS.items() if "_" in name and name in line
+    ]:
+        line += f" (Here, {' and '.join(named)}.)"
     print(f"jaxtree: {level}: {line}", file=sys.stderr)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
@@ -28,13 +28,15 @@ def fold_label(text: str) -> tuple[str, ...]:
     return (*map(fold, _CONTROL.split(text)), *_CONTROL.findall(text))
 
 
-def match(wanted: Iterable[str], names: Sequence[str]) -> dict[str, int]:
-    """The position of each wanted name that is there: as it is, or else as one name folded."""
+def match(
+    wanted: Iterable[str], names: Sequence[str], key: Callable[[str], object] = fold
+) -> dict[str, int]:
+    """The position of each wanted name that is there: as it is, or else as the one of its key."""
     exact = {name: position for position, name in enumerate(names)}
-    folded: dict[str, int | None] = {}
+    folded: dict[object, int | None] = {}
     for name, position in exact.items():
-        folded[fold(name)] = None if fold(name) in folded else position
-    found = {name: exact.get(name, folded.get(fold(name))) for name in wanted}
+        folded[key(name)] = None if key(name) in folded else position
+    found = {name: exact[name] if name in exact else folded.get(key(name)) for name in wanted}
     return {name: position for name, position in found.items() if position is not None}
 
 

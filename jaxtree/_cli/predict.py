@@ -1,13 +1,14 @@
 """`jaxtree predict`: one row of CSV for each row of a table."""
 
+import warnings
 from argparse import Namespace
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float, Shaped
 
-from jaxtree._cli.encoding import to_matrix, wanted_by
 from jaxtree._cli.files import read_file
+from jaxtree._cli.later import encode, wanted_by
 from jaxtree._cli.names import listing
 from jaxtree._cli.output import check_destination, text_output, write_csv
 from jaxtree._estimators.loading import load
@@ -27,7 +28,10 @@ def run(options: Namespace) -> None:
         raise ValueError("--probabilities needs a classifier, and this model is a regressor.")
     table = read_file(options, wanted_by(tree._schema))
     kept = [(name, table.columns[name]) for name in table.chosen(options.keep, "named in --keep")]
-    matrix = to_matrix(table, options, tree._schema, getattr(model, "_spelling", None))
+    matrix, _ = encode(table, model, options)
+    if len(table.columns) > 1 and (empty := np.count_nonzero(table.empty_rows())):
+        message = f"{empty:,} empty row(s) get a prediction too, so that the output lines up."
+        warnings.warn(message, stacklevel=1)
     # Prediction alone would carry on without an absent device.
     resolve_devices(options.device, matrix)
     columns = _columns(tree, matrix, options)

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jaxtree._cli.names import Wanted, absence, match, quote
+from jaxtree._cli.table import Table, named
 
 # Lines that may stand above the header: more than any report's title block.
 TITLE_LINES = 50
@@ -22,28 +23,33 @@ _DELIMITERS = "\t;|,"
 _STAND_IN = "\x1f"
 # Rows held as Python objects at a time, which keeps memory near the file's size.
 _CHUNK_ROWS = 8192
+_TOTAL = re.compile(r"(?i)(grand )?(totals?|sum):?")
 _NO_HEADER = "If the file has no header, pass --no-header, which names the columns 1, 2, ..."
 
 Row = list[str]
-Columns = tuple[list[str], list[pa.ChunkedArray]]
 
 
-def read_delimited(text: TextIO, options: Namespace, wanted: Wanted) -> Columns:
+def read_delimited(text: TextIO, options: Namespace, wanted: Wanted) -> Table:
     csv.field_size_limit(2**31 - 1)
     top = list(islice(text, TITLE_LINES))
     delimiters = [options.delimiter] if options.delimiter else list(_DELIMITERS)
+    # As R's write.table has it.
+    if not options.delimiter and top and re.fullmatch(r'"[^"]*"( "[^"]*")+\s*', top[0]):
+        delimiters.append(" ")
     starts = {}
     for line, delimiter in product(range(len(top)), delimiters):
         # A title need not be good CSV; in the table, `_rows` reports the fault.
         with suppress(csv.Error):
             starts[line, delimiter] = next(_reader(top[line:], delimiter))
     (line, delimiter), names = find_header(starts, options.no_header, wanted)
+    if not options.no_header and _has_row_names(top[line:], delimiter):
+        names = ["", *names]
     width = max(position for position, name in enumerate(names, 1) if name)
-    rows = _rows(chain(top[line:], text), delimiter, width, lines_above=line)
-    columns = to_columns(islice(rows, 0 if options.no_header else 1, None), width)
+    rows = _rows(chain(top[line:], text), delimiter, width, line, not options.no_header)
+    columns = to_columns(rows, width)
     if len(delimiter) > 1:
         columns = [pc.replace_substring(column, _STAND_IN, delimiter) for column in columns]
-    return names[:width], columns
+    return Table(text_columns(names[:width], columns), has_semicolons=delimiter == ";")
 
 
 def find_header(
@@ -85,9 +91,41 @@ def to_columns(rows: Iterator[Row], width: int) -> list[pa.ChunkedArray]:
     return [pa.chunked_array([c[i::width] for c in chunks], pa.string()) for i in range(width)]
 
 
+def text_columns(names: list[str], cells: list[pa.ChunkedArray]) -> dict[str, pa.ChunkedArray]:
+    """By name. A second header or a row of totals would pass for data, and is refused."""
+    columns = named(names, cells)
+    same = pa.scalar(len(columns) > 1 and not all(map(str.isdigit, columns)))
+    for name, column in columns.items():
+        same = pc.and_(same, pc.equal(column, name))
+        if not pc.any(same).as_py():
+            break
+    else:
+        row = pc.index(same, True).as_py() + 1
+        raise ValueError(f"Data row {row} repeats the header; remove it.")
+    # The first cell that is filled in the last row that has any.
+    ends = [pc.max(pc.indices_nonzero(column.is_valid())).as_py() or 0 for column in cells]
+    column, row = cells[ends.index(max(ends))], max(ends)
+    label = column[row].as_py() or ""
+    if row > 1 and _TOTAL.fullmatch(label) and pc.index(column, label).as_py() == row:
+        raise ValueError(f"Data row {row + 1}, {quote(label)}, holds totals; remove it.")
+    return columns
+
+
 def _is_full(row: Row) -> bool:
-    """Unlike a title, which is one cell or a few among empty ones."""
-    return sum(map(bool, row)) > max(1, len(row) // 2)
+    """Unlike a title, which is one cell or a few among empty ones, or one merged over many."""
+    return len(set(row) - {""}) > max(1, len(row) // 2)
+
+
+def _has_row_names(lines: list[str], delimiter: str) -> bool:
+    """R starts each row with its name, and has no field for that in the header."""
+    rows: list[Row] = []
+    with suppress(csv.Error):
+        rows.extend(filter(None, _reader(lines, delimiter)))
+    header, *rows = rows
+    is_one_longer = {len(row) for row in rows} == {len(header) + 1} and any(r[-1] for r in rows)
+    # Between commas, the extra field is more likely the half of a decimal number.
+    is_clear = delimiter != "," or all(line.startswith('"') for line in lines[:2])
+    return is_one_longer and is_clear and len({row[0] for row in rows}) == len(rows)
 
 
 def _reader(lines: Iterable[str], delimiter: str) -> Any:
@@ -103,9 +141,14 @@ def _reader(lines: Iterable[str], delimiter: str) -> Any:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ", strict=True)
 
 
-def _rows(lines: Iterable[str], delimiter: str, width: int, lines_above: int) -> Iterator[Row]:
+def _rows(
+    lines: Iterable[str], delimiter: str, width: int, lines_above: int, has_header: bool
+) -> Iterator[Row]:
     """Rows of `width` cells. Any other line is refused by its number, unless it is blank."""
-    reader, lines_read = _reader(lines, delimiter), 0
+    reader = _reader(lines, delimiter)
+    if has_header:
+        next(reader)
+    lines_read = reader.line_num
     try:
         for row in reader:
             if len(row) == width:
@@ -126,5 +169,5 @@ def _rows(lines: Iterable[str], delimiter: str, width: int, lines_above: int) ->
         fault = "a quotation mark that does not close its field"
     raise ValueError(
         f"Line {lines_above + lines_read + 1} has {fault}. Correct or remove it; or, if fields are "
-        f"not separated by {delimiter!r}, pass --delimiter (and --decimal for decimal commas)."
+        f"not separated by {delimiter!r}, pass --delimiter."
     )

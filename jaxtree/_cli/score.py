@@ -1,58 +1,130 @@
-"""For `fit`: the score of a second tree, which has not seen the rows that it is scored on."""
+"""`jaxtree score`: how a saved tree does on a file with labels, overall and for each rule."""
 
-import warnings
+from argparse import Namespace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.metrics import r2_score, roc_auc_score, root_mean_squared_error
+import pyarrow as pa
+from jaxtyping import Float
 
-from jaxtree._cli.training import Training
+from jaxtree._cli import report
+from jaxtree._cli.files import read_file
+from jaxtree._cli.later import encode, wanted_by
+from jaxtree._cli.names import Wanted, find
+from jaxtree._cli.output import check_destination, text_output, write_csv
+from jaxtree._cli.training import checked_weights
+from jaxtree._estimators.loading import load
+from jaxtree._export import formatting
+from jaxtree._kernels.devices import resolve_devices
+from jaxtree._predict import batch
+from jaxtree._predict.route import destinations
+from jaxtree._schema import Column
 
-# Below this, folds and held-out rows are too few to tell anything: two rows for each of five.
-FEWEST_TO_VALIDATE = 10
-
-
-def held_out_report(model: Any, data: Training, share: float, seed: int) -> str:
-    if not share:
-        return "Held-out score: not measured"
-    # A row of weight 0 can neither teach nor test.
-    data = data if data.weights is None else data.only(data.weights > 0)
-    n_rows = len(data.y)
-    if n_rows < FEWEST_TO_VALIDATE:
-        return "Held-out score: not measured, with so few rows"
-    n_held = np.clip(round(share * n_rows), 1, n_rows - 1)
-    is_held = np.random.default_rng(seed).permutation(n_rows) < n_held
-    seen, held = data.only(~is_held), data.only(is_held)
-    rows = f"{n_held:,} {'rows' if data.weights is None else 'weighted rows'}"
-    with warnings.catch_warnings():
-        # The fit on all rows has given its own, and held-out rows may well have new categories.
-        warnings.simplefilter("ignore")
-        second = clone(model).fit(seen.X, seen.y, seen.weights)
-        report, is_better = (_error if data.is_regression else _accuracy)(second, seen, held, rows)
-    return report if is_better else f"{report}\nThe tree is no better than that baseline."
+# Rules that fit a terminal's screen below the overall score.
+_PRINTED_RULES = 30
 
 
-def _error(model: Any, seen: Training, held: Training, rows: str) -> tuple[str, bool]:
-    predicted = model.predict(held.X)
-    mean = np.full(len(held.y), np.average(seen.y, weights=seen.weights))
-    error = root_mean_squared_error(held.y, predicted, sample_weight=held.weights)
-    baseline = root_mean_squared_error(held.y, mean, sample_weight=held.weights)
-    r2 = r2_score(held.y, predicted, sample_weight=held.weights)
-    report = f"Held-out RMSE: {error:.4g} on {rows} (the mean gives {baseline:.4g}), R2 {r2:.3f}"
-    # One leaf predicts the mean, but may round it another way.
-    return report, error < baseline and model.get_n_leaves() > 1
+def run(options: Namespace) -> None:
+    if options.output:
+        check_destination(options.output, options.data, options.model)
+    model = load(options.model)
+    tree = model.tree_
+    if tree.n_outputs > 1:
+        raise ValueError("This model has several outputs; score it from Python.")
+    matrix, y, weights = _read(model, options)
+    resolve_devices(options.device, matrix)
+    where: dict[str, Any] = {"device": options.device, "n_jobs": options.n_jobs}
+    values = batch.values(tree, matrix, **where)[:, 0]
+    if tree._classes is None:
+        mean = float(np.average(y, weights=weights))
+        overall = report.of_amounts("", y, values[:, 0], weights, mean)
+    else:
+        y, best = y.astype(int), batch.best_classes(tree, matrix, **where)[:, 0]
+        usual = np.array([np.average(y == k, weights=weights) for k in range(values.shape[1])])
+        overall = report.of_classes("", y, best, values, weights, usual)
+    rules = _by_rule(model, matrix, y, weights)
+    if options.output:
+        with text_output(options.output) as file:
+            write_csv(file, list(rules.items()), escaped=True)
+    print(overall, end="\n\n")
+    print(_printed(rules))
+    if options.output:
+        print(f"Saved every rule to {options.output}")
 
 
-def _accuracy(model: Any, seen: Training, held: Training, rows: str) -> tuple[str, bool]:
-    classes, codes = np.unique(seen.y, return_inverse=True)
-    majority = classes[np.bincount(codes, seen.weights).argmax()]
-    accuracy = np.average(model.predict(held.X) == held.y, weights=held.weights)
-    baseline = np.average(held.y == majority, weights=held.weights)
-    report = f"Held-out accuracy: {accuracy:.3f} on {rows} "
-    report += f"(the most frequent class gives {baseline:.3f})"
-    if len(classes) == 2 and set(classes) == set(held.y):
-        shares = model.predict_proba(held.X)[:, 1]
-        auc = roc_auc_score(held.y == model.classes_[1], shares, sample_weight=held.weights)
-        report += f", AUC {auc:.3f}"
-    return report, accuracy > baseline
+def _read(model: Any, options: Namespace) -> tuple[np.ndarray, np.ndarray, report.Weights]:
+    """The rows that count: the matrix, the amounts or the classes' positions, and the weights."""
+    tree, spelling = model.tree_, getattr(model, "_spelling", None)
+    if not (target := options.target or (spelling and spelling.target)):
+        raise ValueError("This model does not name its target; pass --target.")
+    weight = options.weight if options.weight is not None else spelling and spelling.weight
+    features, role = wanted_by(tree._schema)
+    table = read_file(options, Wanted(features, role))
+    find([target], list(table.columns), "the target; --target names another")
+    labels = () if tree._classes is None else tuple(tree._classes[0].tolist())
+    others = [Column(target, "category" if labels else "number", labels)]
+    if weight:
+        find([weight], list(table.columns), "the weight; --weight '' scores without one")
+        others.append(Column(weight))
+    matrix, (y, *weighed) = encode(table, model, options, others)
+    has_target = table.rows_with(target, pa.array(y, from_pandas=True))
+    kept, weights = np.asarray(has_target), None
+    matrix, y = matrix[kept], y[kept]
+    if weight:
+        weights = checked_weights(weight, pa.array(weighed[0]), has_target)
+        if not (counts := weights > 0).any():
+            raise ValueError("Every row's weight is 0.")
+        matrix, y, weights = matrix[counts], y[counts], weights[counts]
+    return matrix, y, weights
+
+
+def _by_rule(
+    model: Any, matrix: np.ndarray, y: np.ndarray, weights: report.Weights
+) -> dict[str, Any]:
+    """A row that C4.5 blends counts in each rule that it reaches, and weighs there by its part."""
+    tree, rules = model.tree_, model.rules().to_dict()
+    nodes = np.array(rules["node"])
+    row, node, part = destinations(tree, matrix)
+    part = part if weights is None else part * weights[row]
+
+    def mean(values: np.ndarray) -> Float[np.ndarray, "rules"]:
+        sums = (np.bincount(node, one, tree.node_count)[nodes] for one in (part * values, part))
+        with np.errstate(invalid="ignore"):
+            return np.divide(*sums)
+
+    table = {name: rules[name] for name in ("node", "prediction")}
+    table["training_rows"] = np.array(rules["n_rows"])
+    table["rows"] = np.bincount(node, minlength=tree.node_count)[nodes]
+    if tree._classes is None:
+        table["mean"] = mean(y[row])
+        table["rmse"] = np.sqrt(mean((y[row] - tree.value[node, 0, 0]) ** 2))
+    else:
+        table["probability"] = np.array(rules["probability"])
+        table["accuracy"] = mean(y[row] == batch.node_classes(tree)[node, 0])
+    return table | {"conditions": rules["conditions"]}
+
+
+def _printed(rules: dict[str, Any]) -> str:
+    """The rules with the most rows. One that no row reaches, now or in training, is left out."""
+    order = np.argsort(-rules["rows"], kind="stable")
+    order = order[(rules["rows"] + rules["training_rows"])[order] > 0]
+    columns = [
+        [name.replace("_", " "), *(_cell(name, cells[i]) for i in order[:_PRINTED_RULES])]
+        for name, cells in rules.items()
+    ]
+    padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns[:-1]]
+    lines = ["  ".join(cells) for cells in zip(*padded, columns[-1], strict=True)]
+    if (more := len(order) - _PRINTED_RULES) > 0:
+        lines.append(f"... {more:,} more with fewer rows; --output FILE writes them all as CSV")
+    return "\n".join(lines)
+
+
+def _cell(column: str, value: Any) -> str:
+    if column.endswith("rows"):
+        return f"{value:,}"
+    if not isinstance(value, float):
+        return formatting.escape(str(value))
+    if np.isnan(value):
+        return "-"
+    is_share = column in ("probability", "accuracy")
+    return formatting.percent(value) if is_share else formatting.mean(value, 4)

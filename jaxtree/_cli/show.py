@@ -10,16 +10,22 @@ from jaxtree._estimators.loading import load
 from jaxtree._storage.atomic import replacing
 
 _FORMAT_BY_SUFFIX = {".csv": "csv", ".dot": "dot", ".onnx": "onnx", ".sql": "sql"}
+_PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".eps", ".tif", ".tiff", ".webp")
 
 
 def run(options: Namespace) -> None:
     for path in filter(None, (options.output, options.plot)):
         check_destination(path, options.model)
     model = load(options.model)
+    pictures = [options.plot] if options.plot else []
+    if Path(options.output or "").suffix.lower() in _PICTURES:
+        if options.format or options.probability is not None:
+            raise ValueError(f"{options.output} names a picture; name another file for text.")
+        pictures.append(options.output)
     form = options.format or _implied_format(options)
     depth = {} if options.max_depth is None else {"max_depth": options.max_depth}
-    if depth and form not in ("text", "dot") and not options.plot:
-        raise ValueError(f"--max-depth cuts text, dot and --plot, but not --format {form}.")
+    if depth and form not in ("text", "dot") and not pictures:
+        raise ValueError(f"--max-depth cuts text, dot and pictures, but not --format {form}.")
     if options.probability is not None and form != "sql":
         raise ValueError(f"--probability goes with --format sql, not {form}.")
     if form == "onnx":
@@ -30,15 +36,16 @@ def run(options: Namespace) -> None:
     elif form:
         with text_output(options.output) as file:
             _write(file, model, form, options, depth)
-    if options.plot:
-        _draw(model, options.plot, depth)
+    for picture in pictures:
+        _draw(model, picture, depth)
 
 
 def _implied_format(options: Namespace) -> str | None:
     if options.probability is not None:
         return "sql"
     if options.output:
-        return _FORMAT_BY_SUFFIX.get(Path(options.output).suffix.lower(), "text")
+        suffix = Path(options.output).suffix.lower()
+        return None if suffix in _PICTURES else _FORMAT_BY_SUFFIX.get(suffix, "text")
     return None if options.plot else "text"
 
 

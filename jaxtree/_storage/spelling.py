@@ -1,22 +1,80 @@
 """How the command line read a model's training file, and its place in the model's state."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
+
+from jaxtree._storage.checks import require
+
+# Where strptime puts a year of two digits: from 1969 to 2068.
+POSIX_CENTURY = 1969
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How one column's text becomes its values. None is what no cell or option has told."""
+
+    # "number", "date", "duration", "boolean" or "category".
+    kind: str | None = None
+    # What means missing besides an empty cell. A number stands for its value, however written.
+    missing: tuple[str, ...] = ()
+    decimal: str | None = None
+    thousands: str | None = None
+    # What was dropped from the numbers; "" if they were bare.
+    unit: str | None = None
+    # In the codes of strptime.
+    date_format: str | None = None
+    # The first of the hundred years in which a year of two digits lies.
+    century: int | None = None
+    # The clock of a time that names none: an offset, or a name in the tz database.
+    zone: str | None = None
 
 
 @dataclass(frozen=True)
 class Spelling:
-    """How the command line read the training file, so that it reads new ones alike."""
+    # By name, with the target's and the weight's.
+    columns: dict[str, Reading]
+    # For any column that `columns` lacks.
+    others: Reading
+    target: str | None = None
+    weight: str | None = None
 
-    missing: tuple[str, ...]
-    # By column name.
-    date_formats: dict[str, str]
+    def of(self, name: str) -> Reading:
+        return self.columns.get(name, self.others)
 
 
 def spelling_state(spelling: Spelling) -> dict[str, Any]:
-    return {"missing": list(spelling.missing), "dates": list(spelling.date_formats.items())}
+    return {
+        "columns": [[name, _reading_state(reading)] for name, reading in spelling.columns.items()],
+        "others": _reading_state(spelling.others),
+        "target": spelling.target,
+        "weight": spelling.weight,
+    }
 
 
 def read_spelling(state: dict[str, Any]) -> Spelling:
-    formats = {str(name): str(pattern) for name, pattern in state["dates"]}
-    return Spelling(tuple(map(str, state["missing"])), formats)
+    if "dates" in state:
+        state = _from_version_2(state)
+    target, weight = state["target"], state["weight"]
+    require(all(isinstance(name, str | None) for name in (target, weight)), "a name is not text")
+    columns = {str(name): _read_reading(reading) for name, reading in state["columns"]}
+    return Spelling(columns, _read_reading(state["others"]), target, weight)
+
+
+def _from_version_2(state: dict[str, Any]) -> dict[str, Any]:
+    """Versions 1 and 2 kept the markers and the date formats, and took the rest as fixed."""
+    others = {"missing": state["missing"], "decimal": ".", "century": POSIX_CENTURY}
+    columns = [[name, others | {"date_format": pattern}] for name, pattern in state["dates"]]
+    return {"columns": columns, "others": others, "target": None, "weight": None}
+
+
+def _reading_state(reading: Reading) -> dict[str, Any]:
+    told = {field: value for field, value in asdict(reading).items() if value is not None}
+    return told | {"missing": list(reading.missing)}
+
+
+def _read_reading(state: dict[str, Any]) -> Reading:
+    for field, value in state.items():
+        kind = {"missing": list, "century": int}.get(field, str)
+        require(type(value) is kind, f"a column's {field!r} is of the wrong type")
+    fields: dict[str, Any] = state | {"missing": tuple(map(str, state["missing"]))}
+    return Reading(**fields)

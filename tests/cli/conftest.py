@@ -3,7 +3,7 @@
 import pytest
 
 from tests.cli import running
-from tests.cli.running import as_text, people, write
+from tests.cli.running import as_text, people, training, write
 
 
 @pytest.fixture
@@ -33,3 +33,14 @@ def fit(run, file):
 @pytest.fixture
 def predict(run, file):
     return lambda text, *options: run("predict", "m", file(text, "new.csv"), *options)
+
+
+@pytest.fixture
+def column(file):
+    """Reads cells as the one column beside a target."""
+
+    def read(cells, *options, delimiter="\t"):
+        text = as_text([[cell, "a"] for cell in cells], ["x", "label"], delimiter)
+        return training(file(text), *options).X["x"].to_pylist()
+
+    return read

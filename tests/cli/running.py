@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxtree._cli.arguments import parser
+from jaxtree._cli.arguments import parse
 from jaxtree._cli.main import main
 from jaxtree._cli.training import read_training
 
@@ -64,4 +64,4 @@ def write(path, content):
 
 def training(path, *options, target="label"):
     """What `fit` would learn from."""
-    return read_training(parser().parse_args(["fit", str(path), "--target", target, *options]))
+    return read_training(parse(["fit", str(path), "--target", target, *options]))

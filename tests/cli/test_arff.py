@@ -1,7 +1,7 @@
 """Weka's files, read with the types that they declare."""
 
 import gzip
-from datetime import date
+from datetime import UTC, date, datetime
 from pathlib import Path
 
 import pytest
@@ -43,6 +43,10 @@ SAME = {
     "double quotes": ARFF.replace("'floor area'", '"floor area"'),
     "spaces after commas": ARFF.replace("12.5,2,1,", " 12.5, 2 , 1, "),
     "a comment after a type": ARFF.replace("integer", "integer % of people"),
+    "tabs between values": ARFF.replace("12.5,2,1,", "12.5\t2 \t1 "),
+    "blanks between categories": ARFF.replace("{1, 2, 03}", "{ 1 2\t03 }"),
+    "a comment after a row": ARFF.replace("31,A", "31,A % Ann's, too"),
+    "a comment after categories": ARFF.replace("{A, a}", "{A, a} % or {b}"),
     "a range after a type": ARFF.replace("integer", "integer [0,9]"),
 }
 
@@ -52,6 +56,28 @@ SAME = {
 def test_columns_have_their_declared_types(file, name):
     data = training(file(SAME[name], "shops.ARFF"))
     assert (data.X.to_pydict(), data.y.tolist()) == (EXPECTED, ["A", "a", "a"])
+
+
+@pytest.mark.parametrize(
+    ("declared", "cell", "value"),
+    [
+        ("yy-MM-dd", "24-01-02", date(2024, 1, 2)),
+        ("yyyyMMdd", "20240102", date(2024, 1, 2)),
+        ("'yyyy-MM'", "2024-02", date(2024, 2, 1)),
+        ('"dd/MM/yyyy"', "02/01/2024", date(2024, 1, 2)),
+        ('"MM/dd/yyyy"', "02/01/2024", date(2024, 2, 1)),
+        ("", "2024-01-02T03:04:05", datetime(2024, 1, 2, 3, 4, 5)),
+        ("\"yyyyMMdd'T'HHmm\"", "20240102T0304", datetime(2024, 1, 2, 3, 4)),
+        (
+            '"EEE, d MMM yy HH:mm Z"',
+            "'Tue, 2 Jan 24 03:04 +0100'",
+            datetime(2024, 1, 2, 2, 4, tzinfo=UTC),
+        ),
+    ],
+)
+def test_dates_are_read_as_declared(file, declared, cell, value):
+    text = f"@relation r\n@attribute x date {declared}\n@attribute label {{a}}\n@data\n{cell},a\n"
+    assert training(file(text, "x.arff")).X["x"].to_pylist() == [value]
 
 
 def test_a_gzipped_file_with_sparse_rows_is_read(file):

@@ -1,4 +1,4 @@
-"""The three commands, from the arguments to what they print and write."""
+"""The commands, from the arguments to what they print and write."""
 
 import io
 import os
@@ -23,7 +23,7 @@ SAVED = saved_models.FOLDER / "version_1"
     ("algorithm", "kind", "pruning"),
     [
         ("cart", "DecisionTreeClassifier", "cv_1se"),
-        ("id3", "ID3Classifier", "cv_1se"),
+        ("id3", "ID3Classifier", None),
         ("c45", "C45Classifier", "pessimistic"),
     ],
 )
@@ -94,9 +94,10 @@ def test_progress_shows_on_a_terminal_only(fit, monkeypatch):
     [
         ("fit absent.csv --target label", "absent.csv: No such file"),
         ("fit people.csv --target lable", "Did you mean 'label'?"),
-        ("fit people.csv --target label --max-depth -1", "error: --max-depth must be"),
+        ("fit people.csv --target label --criterion poisson", "poisson does not apply to class"),
+        ("fit people.csv --target label --weight label", "both --target and --weight"),
         ("fit people.csv --target label --algorithm id3 --criterion gini", "--criterion does not"),
-        ("fit people.csv --target label --task regression", "'label' should hold numbers"),
+        ("fit people.csv --target label --task regression", "where a number should be"),
         ("fit people.csv --target label -o people.csv", "would be overwritten"),
         ("fit people.csv --target label -o absent/m", "the folder absent does not exist"),
         ("predict people.csv people.csv", "not a jaxtree model"),
@@ -125,7 +126,7 @@ def test_a_missing_extra_is_named(run, monkeypatch):
 def test_a_failed_run_leaves_the_output_as_it_was(fit, predict, run, tmp_path):
     fit(*WHOLE)
     model, output = (tmp_path / "m").read_bytes(), write(tmp_path / "out.csv", "old")
-    assert fit("--max-depth", "-1").error
+    assert fit("--task", "regression").error
     assert "no column 'income', 'colour'" in predict("age\n1\n", "-o", output).error
     assert run("show", "m", "--plot", output).error
     assert ((tmp_path / "m").read_bytes(), output.read_text()) == (model, "old")
@@ -137,7 +138,7 @@ def test_predict_matches_columns_by_name_and_keeps_every_row(fit, predict):
     text = "Title\n\nCOLOUR;note;income;Age\nred;a;1;60\n;;;\n\n Green ;b;NA;60\n"
     result = predict(text)
     assert (len(result.rows), result.rows[1], result.rows[3]) == (4, ["yes"], ["no"])
-    assert result.err == ""
+    assert result.err.startswith("jaxtree: warning: 1 empty row(s) get a prediction too")
 
 
 def test_predict_reads_cells_as_the_models_kinds(fit, predict):
@@ -214,8 +215,11 @@ def test_show_prints_what_the_methods_give(run):
 
 
 def test_show_draws_in_the_format_of_the_files_name(run, tmp_path):
-    assert run("show", SAVED / "cart.jaxtree", "--plot", "tree.svg") == (0, "", "")
+    show = ("show", SAVED / "cart.jaxtree", "--max-depth", "1")
+    assert run(*show, "--plot", "tree.svg", "--output", "tree.PNG") == (0, "", "")
     assert "<svg" in (tmp_path / "tree.svg").read_text()
+    assert (tmp_path / "tree.PNG").read_bytes().startswith(b"\x89PNG")
+    assert "names a picture" in run(*show, "--format", "text", "--output", "tree.png").error
 
 
 def test_compilations_are_kept_in_the_users_cache_folder(run, tmp_path, monkeypatch):

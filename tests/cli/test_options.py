@@ -10,18 +10,11 @@ import pandas as pd
 import pytest
 
 from jaxtree import DecisionTreeClassifier, __version__, load
-from jaxtree._cli.flags import with_flags
 from tests.cli.running import HEADER, WHOLE, as_text, people, two_columns
-
-NO_BETTER = "The tree is no better than that baseline."
 
 
 def weighted(rows, weights):
     return as_text([[*row, str(w)] for row, w in zip(rows, weights, strict=True)], [*HEADER, "w"])
-
-
-def held_out(n_rows, share=0.2):
-    return np.random.default_rng(0).permutation(n_rows) < round(share * n_rows)
 
 
 def cars():
@@ -53,41 +46,6 @@ def test_a_weight_counts_as_so_many_copies_of_its_row(fit):
 def test_a_bad_weight_is_refused_by_its_row(fit, weight):
     error = fit("--weight", "w", text=weighted(people(3), [1, weight, 1])).error
     assert re.search("'w'.* in data row 2", error)
-
-
-def test_the_report_has_the_weighted_accuracy_baseline_and_auc(fit):
-    rng = np.random.default_rng(1)
-    x, w = rng.integers(0, 8, 200), rng.integers(1, 4, 200)
-    y = np.where(rng.random(200) < (x + 1) / 10, "yes", "no")
-    text = pd.DataFrame({"x": x, "w": w, "label": y}).to_csv(index=False)
-    printed = fit("--weight", "w", "--pruning", "none", text=text).out
-
-    held = held_out(200)
-    second = DecisionTreeClassifier().fit(x[~held, None], y[~held], w[~held])
-    majority = max(["no", "yes"], key=lambda label: w[~held & (y == label)].sum())
-    x, y, w = x[held, None], y[held], w[held]
-    # AUC is the chance that a "yes" outranks a "no".
-    share, is_yes = second.predict_proba(x)[:, 1], y == "yes"
-    outranks = (np.sign(share[is_yes, None] - share[~is_yes]) + 1) / 2
-    auc = np.average(outranks, weights=np.outer(w[is_yes], w[~is_yes]))
-    assert (
-        f"Held-out accuracy: {np.average(second.predict(x) == y, weights=w):.3f} on 40 weighted "
-        f"rows (the most frequent class gives {np.average(y == majority, weights=w):.3f}), "
-        f"AUC {auc:.3f}\nSaved"
-    ) in printed
-
-
-def test_three_classes_have_no_auc(fit):
-    printed = fit(text=two_columns(*[("1", "a"), ("2", "b"), ("3", "c")] * 20)).out
-    assert "accuracy: 1.000" in printed
-    assert "AUC" not in printed
-
-
-@pytest.mark.parametrize("labels", [("a", "a", "b"), ("0.1", "0.2", "0.7")])
-def test_the_report_says_when_the_tree_is_no_better_than_the_baseline(fit, labels):
-    assert NO_BETTER in fit(text=two_columns(*[("1", label) for label in labels] * 20)).out
-    telling = [(str(x), label) for x, label in enumerate(labels)]
-    assert NO_BETTER not in fit(text=two_columns(*telling * 20)).out
 
 
 @pytest.mark.parametrize(
@@ -123,34 +81,29 @@ def test_the_options_defaults_are_the_estimators(fit):
 
 
 @pytest.mark.parametrize(
-    ("options", "flags"),
+    ("options", "message"),
     [
-        ("--max-leaf-nodes 1", "--max-leaf-nodes must be"),
-        ("--min-samples-leaf 0", "--min-samples-leaf must be"),
-        ("--min-samples-category 0", "--min-samples-category must be"),
-        ("--jobs 0", "--jobs 0"),
-        ("--seed -1", "--seed"),
+        ("--max-leaf-nodes 1", "--max-leaf-nodes: '1' is not a whole number from 2"),
+        ("--min-samples-category 0", "--min-samples-category: '0' is not a whole number from 1"),
+        ("--ccp-alpha nan", "--ccp-alpha: 'nan' is not a number from 0"),
+        ("--jobs 0", "--jobs: '0' is no number of threads"),
+        ("--seed -1", "--seed: '-1'"),
+        ("--zone Mars", "--zone: 'Mars' is no zone"),
+        ("--decimal , --thousands ,", "they must differ"),
         ("--pruning cv --ccp-alpha 0.1", "--pruning cv chooses --ccp-alpha itself"),
-        ("--algorithm c45 --splitter random", "--splitter does not apply to --algorithm c45"),
-        ("--weight label", "both --target and --weight"),
+        ("--splitter lookahead", "needs --max-depth"),
+        ("--splitter lookahead --max-depth 2 --pruning pre", "cannot go with --pruning pre"),
     ],
 )
-def test_errors_name_flags_and_no_parameters(fit, options, flags):
-    error = fit(*options.split()).error
-    assert flags in error
-    assert not re.search(r"\w_\w|None|Classifier", error)
+def test_a_wrong_option_is_refused_before_any_file_is_read(run, capsys, options, message):
+    with pytest.raises(SystemExit, match="2"):
+        run("fit", "absent.csv", "--target", "label", *options.split())
+    assert message in capsys.readouterr().err
 
 
-def test_warnings_name_flags_and_no_parameters(fit):
-    tiny = two_columns(*[(f"{row}e-7", "ab"[row < 10]) for row in range(20)])
-    assert "or use --algorithm cart." in fit("--algorithm", "c45", text=tiny).err
+def test_a_warning_of_the_estimator_gets_the_option_for_its_parameter(fit):
     heavy = fit("--weight", "w", text=weighted(people(), [100] * 60)).err
-    assert "If --weight counts cases" in heavy
-
-
-def test_the_users_own_words_are_not_taken_for_parameters():
-    message = """max_depth.csv, out/n_jobs: no 'max_depth' or "Bo's ccp_alpha=1"."""
-    assert with_flags(f"{message} Set max_depth=3.") == f"{message} Set --max-depth 3."
+    assert heavy.endswith("(Here, sample_weight is --weight.)\n")
 
 
 def test_keep_copies_identifiers_through_unchanged(fit, predict):

@@ -1,7 +1,6 @@
 """Files as people save and type them: the clean file's table, or a message with the cause."""
 
 import gzip
-from datetime import UTC, date, datetime, timedelta
 
 import pandas as pd
 import pytest
@@ -34,23 +33,14 @@ def contents(path, *options):
     }
 
 
-@pytest.fixture
-def column(file):
-    """Reads cells as the one column beside a target."""
-
-    def read(cells, *options):
-        text = as_text([[cell, "a"] for cell in cells], ["x", "label"], "\t")
-        return training(file(text), *options).X["x"].to_pylist()
-
-    return read
-
-
 SAME = {
     "clean": CLEAN,
     "semicolons": as_text(ROWS, delimiter=";"),
     "tabs": as_text(ROWS, delimiter="\t"),
     "bars": as_text(ROWS, delimiter="|"),
     "byte-order mark": "\ufeff" + CLEAN,
+    "Excel's Unicode text": as_text(ROWS, delimiter="\t", end="\r\n").encode("utf-16"),
+    "CR": as_text(ROWS, end="\r"),
     "CRLF": as_text(ROWS, end="\r\n"),
     "mixed line ends": CLEAN.replace("\n", "\r\n", 9),
     "no last line end": CLEAN.rstrip(),
@@ -126,7 +116,9 @@ REFUSED = {
     "no such target": (CLEAN.replace("label", "y"), "It has 'age', 'income', 'colour', 'y'"),
     "unusual delimiter": (as_text(ROWS, delimiter="~"), "--delimiter"),
     "stray word": (inserted("old,1,red,no\n"), "'age'.*'old' in data row 20.*--missing 'old'"),
-    "currency": (inserted("1,$5,red,no\n"), r"'income'.*'\$5' in data row 20.*--unit '\$'"),
+    "totals": (CLEAN + "Total,300000,,\n,,,\n", "Data row 61, 'Total', holds totals"),
+    "error among text": (inserted("1,2,#REF!,no\n"), "'colour' has '#REF!' in data row 20"),
+    "an unquoted decimal comma": ("x,label\n1,5,a\n2,5,b\n", "Line 2 has more fields"),
 }
 
 
@@ -137,42 +129,12 @@ def test_a_broken_file_is_refused_with_the_cause(file, name):
         training(file(content))
 
 
-def test_decimal_commas_name_the_options_that_then_read_them(file):
-    path = file("x;label\n1,5;2,5\n3,25;4,5\n")
-    with pytest.raises(ValueError, match=r"'2,5' in data row 1.*--decimal.*--delimiter"):
-        training(path)
-    assert contents(path, "--delimiter", ";", "--decimal", ",") == {
-        "x": [1.5, 3.25],
-        "label": [2.5, 4.5],
-    }
-
-
-def test_thousands_marks_need_their_option(column):
-    with pytest.raises(ValueError, match=r"'1,234.5'.*--thousands"):
-        column(["1,234.5", "7"])
-    assert column(["1,234.5", "7"], "--thousands", ",") == [1234.5, 7]
-    assert column(["1.234,5", "−7"], "--thousands", ".", "--decimal", ",") == [1234.5, -7]
-    assert column(["1\u00a0234", "7"], "--thousands", " ") == [1234, 7]
-    with pytest.raises(ValueError, match=r"'1.234'"):
-        column(["1.234", "1,5"], "--decimal", ",")
-    with pytest.raises(ValueError, match="'1,5'"):
-        column(["1,500", "1,5"], "--thousands", ",")
-
-
-@pytest.mark.parametrize(
-    ("cells", "options", "numbers"),
-    [
-        (["$16,100.00", "-$5.50", "($7)"], ["--unit", "$", "--thousands", ","], [16100, -5.5, -7]),
-        (["12 %", "3.5%", "-1\u00a0%"], ["--unit", "%"], [12, 3.5, -1]),
-        (["1.234,5 €"], ["--unit", "€", "--decimal", ",", "--thousands", "."], [1234.5]),
-    ],
-)
-def test_amounts_with_a_sign_name_the_options_that_then_read_them(column, cells, options, numbers):
-    with pytest.raises(ValueError, match="should hold numbers") as error:
-        column(cells)
-    assert f"--unit '{options[1]}'" in str(error.value)
-    assert all(flag in str(error.value) for flag in options[::2])
-    assert column(cells, *options) == numbers
+@pytest.mark.parametrize(("delimiter", "mark"), [(" ", '"'), (",", '"'), ("\t", "")])
+def test_the_row_names_of_r_are_left_out(file, delimiter, mark):
+    rows = [[f"{mark}{i}{mark}", *(cell or "NA" for cell in row)] for i, row in enumerate(ROWS)]
+    path = file(as_text(rows, [f"{mark}{name}{mark}" for name in HEADER], delimiter))
+    with pytest.warns(UserWarning, match="Column 1 has no name"):
+        assert contents(path) == EXPECTED
 
 
 @pytest.mark.parametrize(
@@ -199,7 +161,7 @@ def test_other_delimiters_stay_text_between_quotes(file):
     assert contents(file('x::label\n"a::b"::c\n'), "--delimiter", "::")["x"] == ["a::b"]
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
 def test_another_encoding_names_the_option_that_then_reads_it(file, encoding):
     path = file("x,label\nit’s €5,a\n".encode(encoding))
     with pytest.raises(ValueError, match="--encoding"):
@@ -257,47 +219,6 @@ def test_the_words_for_missing_can_be_set(column):
     assert column(["NA", "EU", "?"], "--missing", "") == ["NA", "EU", "?"]
 
 
-@pytest.mark.parametrize(
-    "cells",
-    [
-        ["2013-02-01", "2013-02-13"],
-        ["2013/2/1", "2013/2/13"],
-        ["01/02/2013", "13/02/2013"],
-        ["2/1/13", "2/13/13"],
-        ["01.02.2013", "2013-02-13"],
-        ["1 FEB 2013", "13 Feb 2013"],
-        ["February 1, 2013", "February 13, 2013"],
-    ],
-)
-def test_spellings_of_dates_read_alike(column, cells):
-    assert column(cells) == [date(2013, 2, 1), date(2013, 2, 13)]
-
-
-def test_a_late_row_settles_day_and_month(column):
-    assert column(["01/02/2013"] * 100 + ["01/13/2013"])[0] == date(2013, 1, 2)
-
-
-def test_ambiguous_dates_name_the_option_that_then_reads_them(column):
-    cells = ["03/03/2013", "01/02/2013"]
-    with pytest.raises(ValueError, match=r"'01/02/2013' in data row 2.*--date-format %d/%m/%Y"):
-        column(cells)
-    assert column(cells, "--date-format", "%m/%d/%Y")[1] == date(2013, 1, 2)
-
-
-def test_an_impossible_date_is_refused(column):
-    with pytest.raises(ValueError, match="'2013-02-30' in data row 2"):
-        column(["2013-02-01", "2013-02-30"])
-
-
-def test_times_keep_their_precision_and_their_offset(column):
-    assert column(["2013-01-02 10:00:00.000001"]) == [datetime(2013, 1, 2, 10, 0, 0, 1)]
-    assert column(["1/13/2013 1:05 PM"]) == [datetime(2013, 1, 13, 13, 5)]
-    assert column(["2013-01-02T10:00:00+02:00"]) == [datetime(2013, 1, 2, 8, tzinfo=UTC)]
-    assert column(["9:05", "26:00:01"]) == [timedelta(minutes=545), timedelta(hours=26, seconds=1)]
-    with pytest.raises(ValueError, match="with a time zone"):
-        column(["2013-01-02T10:00:00Z", "2013-01-02 10:00"])
-
-
 @pytest.mark.parametrize("cells", [[f"P{i}" for i in range(30)], [str(i) for i in range(30)]])
 def test_an_identifier_gets_a_warning(column, cells):
     with pytest.warns(UserWarning, match="looks like an identifier.*--drop 'x'"):
@@ -319,6 +240,10 @@ def test_columns_are_chosen_by_repeated_options_or_lists(file):
         (["007", "7"], [], ["007", "7"], False),
         (["0.5", "2"], [], [0.5, 2.0], True),
         ([str(i) for i in range(21)], [], [float(i) for i in range(21)], True),
+        (["US$5.50", "US$1200.00"], [], [5.5, 1200.0], True),
+        (["36 months", "60 months"], [], ["36 months", "60 months"], False),
+        (["5 kg", "3 lb"], ["--task", "classification"], ["5 kg", "3 lb"], False),
+        (["2013-01-02", "2013-01-03"], [], ["2013-01-02", "2013-01-03"], False),
         (["0", "1"], ["--task", "regression"], [0.0, 1.0], True),
         (["0.5", "2"], ["--task", "classification"], ["0.5", "2"], False),
     ],
@@ -326,3 +251,26 @@ def test_columns_are_chosen_by_repeated_options_or_lists(file):
 def test_the_target_decides_the_task(file, cells, options, values, is_regression):
     data = training(file(as_text([["1", cell] for cell in cells], ["x", "label"])), *options)
     assert (repr(data.y.tolist()), data.is_regression) == (repr(values), is_regression)
+
+
+def test_a_target_whose_labels_hardly_repeat_is_refused_unless_classes_are_asked_for(file):
+    path = file(as_text([["1", f"lot {row % 30}"] for row in range(40)], ["x", "label"]))
+    with pytest.raises(ValueError, match=r"30 different labels in 40 rows.*--task regression"):
+        training(path)
+    assert len(set(training(path, "--task", "classification").y)) == 30
+
+
+def test_parquet_keeps_its_types_and_its_order_and_loses_marked_values(tmp_path):
+    grade = pd.Categorical(["low", "high", "?"], ["low", "high", "?"], ordered=True)
+    small = pd.array([-99.9, 1, 2], "float32")
+    frame = pd.DataFrame({"n": [1, -999, 3], "small": small, "code": ["1", "2", "3"]})
+    frame.assign(grade=grade, label=[True, False, True]).to_parquet(tmp_path / "x")
+    data = training(tmp_path / "x", "--missing=-999,-99.9,?")
+    assert data.X.to_pydict() == {
+        "n": [1, None, 3],
+        "small": [None, 1, 2],
+        "code": ["1", "2", "3"],
+        "grade": ["low", "high", None],
+    }
+    assert data.X["grade"].type.ordered
+    assert data.y.tolist() == [True, False, True]

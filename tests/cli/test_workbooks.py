@@ -1,7 +1,9 @@
 """A sheet gives what the same table gives as CSV."""
 
+import re
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
+from zipfile import ZipFile
 
 import openpyxl
 import pytest
@@ -44,8 +46,13 @@ def test_a_sheet_gives_the_model_of_the_csv_file(workbook, fit, run, name):
     assert Path("other").read_bytes() == Path("m").read_bytes()
 
 
+def test_the_only_sheet_that_has_the_target_is_taken(workbook):
+    with pytest.warns(UserWarning, match="taken from sheet 'Data'"):
+        assert len(training(workbook(Notes=[["Read me"]], Data=[HEADER, *ROWS])).y) == len(ROWS)
+
+
 def test_sheet_picks_a_sheet_and_the_errors_list_them(workbook, fit, run):
-    path = workbook(Notes=[["Read me"]], Data=[HEADER, *ROWS])
+    path = workbook(Notes=[["Read me"]], Data=[HEADER, *ROWS], More=[HEADER, *ROWS[:9]])
     with pytest.raises(ValueError, match=r"sheet 'Notes' \(--sheet picks one of 'Notes', 'Data'"):
         training(path)
     with pytest.raises(ValueError, match=r"no sheet 'Date'. It has 'Notes', 'Data'"):
@@ -60,6 +67,8 @@ def test_cells_keep_their_types(workbook):
         "moment": (datetime(2024, 2, 1, 9, 30), datetime(2024, 2, 1, 9, 30)),
         "clock": (time(9, 5), timedelta(hours=9, minutes=5)),
         "length": (timedelta(hours=26, seconds=1), timedelta(hours=26, seconds=1)),
+        "early": (timedelta(minutes=-30), timedelta(minutes=-30)),
+        "like thousands": (25.461, 25.461),
         "small": (1.25e-7, 1.25e-7),
         "error": ("#N/A", None),
     }
@@ -82,3 +91,44 @@ def test_a_file_that_is_not_what_its_name_says_is_refused(workbook, file):
     with pytest.raises(ValueError, match="If it is a workbook"):
         training(path)
     assert len(training(path, "--sheet", "data").y) == len(ROWS)
+
+
+def edited(path, edit):
+    book = openpyxl.load_workbook(path)
+    edit(book.active)
+    book.save(path)
+    return path
+
+
+def test_a_formula_gives_its_saved_value_or_a_message(workbook, tmp_path):
+    path = workbook(data=[["x", "y", "label"], [1, "=A2*2", "a"], [2, '=""', "b"]])
+    with pytest.raises(ValueError, match=r"'y'.*data row 1, a formula without a saved value"):
+        training(path)
+    assert training(path, "--drop", "y").X.to_pydict() == {"x": [1, 2]}
+    # What a spreadsheet adds in saving it.
+    with ZipFile(path) as source, ZipFile(tmp_path / "saved.xlsx", "w") as saved:
+        for name in source.namelist():
+            xml = re.sub(rb"2</f><v ?/>|2</f><v></v>", b"2</f><v>2</v>", source.read(name))
+            saved.writestr(name, xml.replace(b'<c r="B3"', b'<c r="B3" t="str"'))
+    assert training(tmp_path / "saved.xlsx").X["y"].to_pylist() == [2, None]
+
+
+def test_merged_cells_all_hold_their_value(workbook):
+    rows = [["label"], ["region", "x", "label"], ["north", 1, "a"], [None, 2, "b"], [None, 3, "b"]]
+    path = edited(workbook(data=rows), lambda sheet: [*map(sheet.merge_cells, ["A1:C1", "A3:A4"])])
+    assert training(path).X["region"].to_pylist() == ["north", "north", None]
+
+
+def test_keep_copies_the_leading_zeros_that_a_cell_shows(workbook, fit, run):
+    path = workbook(data=[["zip", *HEADER], [500, *ROWS[0]]])
+    edited(path, lambda sheet: setattr(sheet["A2"], "number_format", "00000"))
+    fit(*WHOLE)
+    assert run("predict", "m", path, "--keep", "zip").rows[1][0] == "00500"
+
+
+def test_a_sheets_numbers_are_not_read_by_the_marks_of_a_text_file(workbook, fit, run):
+    fit(*WHOLE, "--thousands", ".", text="x;label\n850;low\n1.200;high\n")
+    assert run("predict", "m", workbook(data=[["x"], [1.234], [1234]])).rows[1:] == [
+        ["low"],
+        ["high"],
+    ]
