@@ -5,7 +5,6 @@ from functools import cache, partial
 
 import jax
 import numpy as np
-import pandas as pd
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import is_classifier
 
@@ -90,12 +89,9 @@ def _check_rules(model, rows, known):
 
 
 def _check_sql(model, rows):
-    whole = _unblended(model, rows)
     with connect("sqlite") as database:
         database.load(rows.astype(dict.fromkeys(rows.select_dtypes("category"), "str")))
-        answers = pd.Series(database.evaluate(model))
-    assert_array_equal(answers.notna(), whole)
-    assert_array_equal(answers[whole], model.predict(rows)[whole])
+        assert_array_equal(database.evaluate(model), model.predict(rows))
 
 
 def _follow_text(text, rows, known):
