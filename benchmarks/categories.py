@@ -7,6 +7,7 @@ amounts, averaged over seeded splits that hold out 30% of the rows.
 """
 
 import warnings
+from unittest.mock import patch
 
 import lightgbm
 import numpy as np
@@ -15,6 +16,7 @@ from sklearn.model_selection import train_test_split
 
 from benchmarks.sources import Source, equals
 from jaxtree import DecisionTreeClassifier, DecisionTreeRegressor
+from jaxtree._estimators import rare_categories
 
 LEAVES = 16
 LEAF_ROWS = 20
@@ -22,7 +24,7 @@ SPLITS = 20
 HELD_OUT = 0.3
 
 
-# The rule of `min_samples_category="auto"` was chosen on these.
+# The rows that `min_samples_category="auto"` asks for were chosen on these.
 CHOSEN_ON = [
     Source("openintro/birds", "effect", lambda it: it.notna(), "remarks date", most_rows=8600),
     Source("openintro/birds", "speed", dropped="remarks date"),
@@ -49,7 +51,7 @@ CHOSEN_ON = [
     Source("mlmRev/ScotsSec", "attain", codes="primary second"),
     Source("modeldata/tate_text", "year", dropped="id title"),
 ]
-# These played no part in the choice.
+# These played no part in that choice.
 CHECKED_ON = [
     Source("openintro/resume", "received_callback", equals(1), codes="job_ad_id"),
     Source("ISLR/Caravan", "Purchase", equals("Yes"), codes="MOSTYPE"),
@@ -64,8 +66,8 @@ CHECKED_ON = [
     Source("AER/Guns", "violent", np.log, "murder robbery"),
     Source("lme4/grouseticks", "TICKS", np.log1p, "INDEX", codes="BROOD LOCATION"),
 ]
-# These were set aside, before any was fitted, to judge a rival rule by.
-SET_ASIDE = [
+# These were set aside for a rule that failed on them, and then helped to choose `DECISIVE_SHARE`.
+FIRST_DOZEN = [
     Source("causaldata/restaurant_inspections", "inspection_score"),
     Source("causaldata/scorecard", "earnings_med", np.log, "unitid"),
     Source("causaldata/social_insure", "takeup_survey", equals(1)),
@@ -87,6 +89,21 @@ SET_ASIDE = [
     Source("sandwich/InstInnovation", "cites", np.log1p, "patents", codes="industry"),
     Source("Stat2Data/Kershaw", "Swing", equals("Yes"), "Outcome Class Result Time ABEvent"),
 ]
+# These were named once the rule was final, before any was fitted. Most have few rows to a category.
+SECOND_DOZEN = [
+    Source("AER/PSID7682", "wage", np.log, codes="id"),
+    Source("AER/USSeatBelts", "fatalities"),
+    Source("Ecdat/LaborSupply", "lnwg", codes="id"),
+    Source("Ecdat/Produc", "unemp"),
+    Source("gapminder/gapminder", "lifeExp"),
+    Source("HLMdiag/radon", "log.radon", dropped="county"),
+    Source("HSAUR/Forbes2000", "marketvalue", np.log, "rank name"),
+    Source("nycflights13/planes", "seats", dropped="tailnum"),
+    Source("openintro/cpu", "tdp", np.log, "name"),
+    Source("ratdat/complete", "weight", np.log, "record_id genus species"),
+    Source("stevedata/wbd_example", "rgdppc", np.log, "iso2c iso3c"),
+    Source("wooldridge/airfare", "lfare", dropped="fare", codes="id"),
+]
 
 
 def fit_jaxtree(X, y, min_samples_category):
@@ -95,10 +112,16 @@ def fit_jaxtree(X, y, min_samples_category):
         max_leaf_nodes=LEAVES,
         min_samples_leaf=LEAF_ROWS,
         min_samples_category=min_samples_category,
+        n_jobs=1,
     )
-    with warnings.catch_warnings(action="ignore"):
-        model.fit(X, y)
+    model.fit(X, y)
     return (lambda X: model.predict_proba(X)[:, 1]) if y.dtype == bool else model.predict
+
+
+def fit_always_pooling(X, y):
+    """`"auto"` without its exception for a column that all but decides the target."""
+    with patch.object(rare_categories, "DECISIVE_SHARE", np.inf):
+        return fit_jaxtree(X, y, "auto")
 
 
 def fit_lightgbm(X, y):
@@ -116,6 +139,7 @@ def fit_lightgbm(X, y):
 
 LEARNERS = {
     "1": lambda X, y: fit_jaxtree(X, y, 1),
+    "always pooling": fit_always_pooling,
     '"auto"': lambda X, y: fit_jaxtree(X, y, "auto"),
     "LightGBM": fit_lightgbm,
 }
@@ -131,7 +155,13 @@ def held_out_score(fit, X, y):
 
 
 def main():
-    for title, sources in (("chosen on", CHOSEN_ON), ("checked on", CHECKED_ON)):
+    groups = {
+        "chosen on": CHOSEN_ON,
+        "checked on": CHECKED_ON,
+        "first dozen": FIRST_DOZEN,
+        "second dozen": SECOND_DOZEN,
+    }
+    for title, sources in groups.items():
         print(f"\n| {title} | rows | most categories | score | {' | '.join(LEARNERS)} |")
         print("|---|--:|--:|---|" + "--:|" * len(LEARNERS))
         for source in sources:

@@ -1,6 +1,6 @@
 """What the parameters come to for a given table, and which of them cannot go together."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from difflib import get_close_matches
 from math import ceil, isqrt, log2
 from numbers import Integral
@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from jaxtree._data.dataset import Dataset
-from jaxtree._data.names import column_names
+from jaxtree._data.names import are_text, key_texts
 from jaxtree._estimators.allowed import SPLITTER
 from jaxtree._estimators.folds import is_fold_count
 from jaxtree._estimators.parameters import CROSS_VALIDATED, HOLD_OUT
@@ -101,22 +101,30 @@ def monotonic_signs(monotonic_cst: Any, data: Dataset, multiway: bool) -> tuple[
 
 def by_position(monotonic_cst: Any, schema: Schema) -> Any:
     """A dict, or a pandas Series that is indexed by names, as a list; anything else as it is."""
-    keys: Any = getattr(monotonic_cst, "keys", list)()
-    if not (isinstance(monotonic_cst, Mapping) or any(isinstance(it, str | tuple) for it in keys)):
+    if not hasattr(monotonic_cst, "keys"):
         return monotonic_cst
+    keys = list(monotonic_cst.keys())
     position = {column.name: index for index, column in enumerate(schema.columns)}
+    names = [_column_name(key, position, schema) for key in keys]
+    is_named = are_text(keys) or (schema.has_names and set(names) <= position.keys())
+    if not (is_named or isinstance(monotonic_cst, Mapping)):
+        return monotonic_cst
+
     signs: list[Any] = [0] * len(position)
-    for key, sign in monotonic_cst.items():
-        # A table without names has x0, x1, ..., which their numbers stand for too.
-        name = f"x{key}" if isinstance(key, Integral) and not schema.named else str(key)
-        if isinstance(key, tuple) and name not in position:
-            (name,) = column_names([key]) or [name]
+    for name, (key, sign) in zip(names, monotonic_cst.items(), strict=True):
         if name not in position:
-            near = get_close_matches(name, position, n=1) if schema.named else []
+            near = get_close_matches(name, position, n=1) if schema.has_names else []
             raise ValueError(
                 f"monotonic_cst names {key!r}, which is no column of X."
                 + (f" Did you mean {near[0]!r}?" if near else "")
-                + ("" if schema.named else " X has no column names; give positions instead.")
+                + ("" if schema.has_names else " X has no column names; give positions instead.")
             )
         signs[position[name]] = sign if np.ndim(sign) == 0 else None
     return signs
+
+
+def _column_name(key: Any, names: Container[str], schema: Schema) -> str:
+    """A table without names has x0, x1, ..., which their numbers stand for too."""
+    if isinstance(key, Integral) and not schema.has_names:
+        return f"x{key}"
+    return str(key) if str(key) in names else key_texts([key])[0]

@@ -178,8 +178,9 @@ CART = {
     "min_samples_category": Parameter(
         [integer(1), text("auto")],
         "In a subset split, the categories with fewer rows in the node move together as one. "
-        '`"auto"` leaves columns of up to 12 categories alone, and takes 10 to 200 rows for each '
-        "other: more where its categories differ little, or a class is rare. 1 pools nothing.",
+        '`"auto"` leaves alone the columns of up to 12 categories, and those that all but decide '
+        "the target. For each other it takes 10 to 200 rows: more where its categories differ "
+        "little, or a class is rare. 1 pools nothing.",
     ),
 }
 

@@ -8,7 +8,7 @@ categories' true means by τ², the mean of n rows has a signal of τ² and a no
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Integer, Shaped
+from jaxtyping import Float64, Integer, Shaped
 
 from jaxtree._data.dataset import Dataset
 from jaxtree._prune.host_table import host_column
@@ -22,6 +22,9 @@ LEAST_ROWS = 10
 MOST_ROWS = 200
 # Cochran's rule: a mean is about normal from so many rows, times the squared skewness.
 COCHRAN_ROWS = 25
+# A column pools nothing if its categories' means predict this share of the variance of rows that
+# are left out of them. At 0.7, a table of `benchmarks/categories.py` lost by that.
+DECISIVE_SHARE = 0.8
 
 
 class Output(NamedTuple):
@@ -29,9 +32,17 @@ class Output(NamedTuple):
 
     # Class indices, or the targets less their mean.
     y: Shaped[np.ndarray, "rows"]
-    # The rows of each class; None for regression.
-    class_rows: Integer[np.ndarray, "classes"] | None
-    sum_of_squares: float
+    # None for regression.
+    class_shares: Float64[np.ndarray, "classes"] | None
+
+
+class Variation(NamedTuple):
+    """Sums of squares over all outputs, for each category that has rows."""
+
+    rows: Integer[np.ndarray, "categories"]
+    # Of its mean about the mean of all rows, and of its rows about its mean.
+    between: Float64[np.ndarray, "categories"]
+    within: Float64[np.ndarray, "categories"]
 
 
 def auto_thresholds(data: Dataset) -> int | tuple[int, ...]:
@@ -47,59 +58,77 @@ def auto_thresholds(data: Dataset) -> int | tuple[int, ...]:
         # Missing values come last, as one more category.
         missing = int(data.schema.n_categories[feature])
         codes = np.fmin(host_column(data.matrix, feature)[rows], missing).astype(np.intp)
-        thresholds[feature] = int(min(max(_rows_for_signal(outputs, codes), least), MOST_ROWS))
+        variation = _variation(outputs, codes)
+        if not _is_decisive(variation):
+            thresholds[feature] = int(min(max(_rows_for_signal(variation), least), MOST_ROWS))
     return tuple(thresholds)
 
 
-def _outputs(targets: Shaped[np.ndarray, "rows outputs"], classify: bool) -> list[Output]:
-    if not classify:
-        centred = [y - y.mean() for y in shifted(targets, shift_for(targets)).T]
-        return [Output(y, None, (y**2).sum()) for y in centred]
-    counted = [(y, np.bincount(y)) for y in targets.T]
-    return [Output(y, rows, len(y) - (rows**2).sum() / len(y)) for y, rows in counted]
+def _is_decisive(variation: Variation) -> bool:
+    """Predict each row by the rest of its category, or by the mean of all if it is alone."""
+    rows, between, within = variation
+    errors = np.where(rows > 1, within * (rows / (rows - 1).clip(1)) ** 2, between)
+    return bool(errors.sum() < (1 - DECISIVE_SHARE) * (between + within).sum())
+
+
+def _rows_for_signal(variation: Variation) -> float:
+    """σ² / τ², up to `MOST_ROWS`."""
+    rows, between, within = variation
+    n_rows, n_groups = rows.sum(), len(rows)
+    if n_groups in (1, n_rows):
+        return MOST_ROWS
+    # The estimates of a one-way analysis of variance with random effects.
+    noise = within.sum() / (n_rows - n_groups)
+    signal = (between.sum() - (n_groups - 1) * noise) / (n_rows - (rows**2).sum() / n_rows)
+    return noise / signal if signal > 0 and noise < MOST_ROWS * signal else MOST_ROWS
 
 
 def _rows_for_skew(outputs: list[Output]) -> float:
     """Where one class has most of the rows, a small category's mean rests on a handful."""
-    shares = [
-        each.class_rows.max() / len(each.y) for each in outputs if each.class_rows is not None
-    ]
-    majority = min(shares, default=0.0)
+    majority = min((shares.max() for _, shares in outputs if shares is not None), default=0.0)
     if not 0.5 < majority < 1:
         return 0.0
     return COCHRAN_ROWS * (2 * majority - 1) ** 2 / (majority * (1 - majority))
 
 
-def _rows_for_signal(outputs: list[Output], codes: Integer[np.ndarray, "rows"]) -> float:
-    """σ² / τ², up to `MOST_ROWS`."""
-    size = np.bincount(codes)
-    n_rows, n_groups = len(codes), np.count_nonzero(size)
-    if n_groups in (1, n_rows):
-        return MOST_ROWS
-    total = sum(output.sum_of_squares for output in outputs)
-    between = sum(_between(output, codes, size) for output in outputs)
-
-    # The estimates of a one-way analysis of variance with random effects.
-    within = (total - between) / (n_rows - n_groups)
-    signal = (between - (n_groups - 1) * within) / (n_rows - (size**2).sum() / n_rows)
-    if within >= MOST_ROWS * signal:
-        return MOST_ROWS
-    return within / signal
+def _outputs(targets: Shaped[np.ndarray, "rows outputs"], classify: bool) -> list[Output]:
+    if classify:
+        return [Output(y, np.bincount(y) / len(y)) for y in targets.T]
+    return [Output(y - y.mean(), None) for y in shifted(targets, shift_for(targets)).T]
 
 
-def _between(
-    output: Output, codes: Integer[np.ndarray, "rows"], size: Integer[np.ndarray, "categories"]
-) -> float:
-    """The sum of squares between the categories."""
-    if output.class_rows is None:
-        return (np.bincount(codes, output.y) ** 2 / size.clip(1)).sum()
-    n_classes = len(output.class_rows)
-    cells = codes * n_classes + output.y
-    if len(size) * n_classes <= len(codes):
+def _variation(outputs: list[Output], codes: Integer[np.ndarray, "rows"]) -> Variation:
+    parts = [
+        _of_amounts(y, codes) if shares is None else _of_classes(y, shares, codes)
+        for y, shares in outputs
+    ]
+    between, within = np.sum([part[1:] for part in parts], axis=0)
+    return Variation(parts[0].rows, between, within)
+
+
+def _of_amounts(y: Float64[np.ndarray, "rows"], codes: Integer[np.ndarray, "rows"]) -> Variation:
+    rows = np.bincount(codes)
+    present = rows > 0
+    between = np.bincount(codes, y)[present] ** 2 / rows[present]
+    return Variation(rows[present], between, np.bincount(codes, y * y)[present] - between)
+
+
+def _of_classes(
+    y: Integer[np.ndarray, "rows"],
+    shares: Float64[np.ndarray, "classes"],
+    codes: Integer[np.ndarray, "rows"],
+) -> Variation:
+    cells = codes * len(shares)
+    cells += y
+    if cells.max() < len(cells):
         counts = np.bincount(cells)
-        cells = np.arange(len(counts))
+        cells, counts = np.flatnonzero(counts), counts[counts > 0]
     else:
-        # Only the cells that occur, since categories × classes can be far more than the rows.
+        # Categories × classes can be far more than the rows.
         cells, counts = np.unique(cells, return_counts=True)
-    by_chance = (output.class_rows**2).sum() / len(codes)
-    return (counts**2 / size.clip(1)[cells // n_classes]).sum() - by_chance
+    category, label = np.divmod(cells, len(shares))
+    first = np.flatnonzero(np.diff(category, prepend=-1))
+    rows = np.add.reduceat(counts, first)
+    purity = np.add.reduceat(counts**2, first) / rows
+    by_chance = 2 * np.add.reduceat(counts * shares[label], first) - rows * (shares**2).sum()
+    return Variation(rows, purity - by_chance, rows - purity)

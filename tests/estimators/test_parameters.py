@@ -51,6 +51,8 @@ NAMES = ["age", "income", "debt"]
         (NAMES, pd.Series({"debt": -1, "income": 1, "age": 0})),
         (NAMES, pd.Series([0, 1, -1])),
         (pd.MultiIndex.from_product([["a"], NAMES]), {("a", "debt"): -1, "a_income": 1}),
+        ([2019, 2020, 2021], {2021: -1, 2020: 1}),
+        ([2019, 2020, 2021], pd.Series({2021: -1, 2020: 1, 2019: 0})),
         (None, {2: -1, "x1": 1}),
     ],
 )

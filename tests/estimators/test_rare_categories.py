@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from scipy.stats import skew
 
-from jaxtree import DecisionTreeRegressor
+from jaxtree import DecisionTreeClassifier, DecisionTreeRegressor
 from jaxtree._data.reading import read_training
 from jaxtree._estimators.rare_categories import auto_thresholds
 
@@ -27,16 +27,17 @@ def thresholds(X, y, weight=None):
 
 @pytest.mark.parametrize(
     ("n_categories", "rows_each", "spread", "expected"),
-    [(13, 50, 3, 10), (2000, 50, 0.2, 25), (500, 20, 0, 200), (500, 1, 3, 200)],
+    [(13, 50, 1, 10), (2000, 50, 0.2, 25), (500, 20, 0, 200), (500, 1, 3, 200)],
 )
 def test_a_category_needs_the_ratio_of_the_variances(n_categories, rows_each, spread, expected):
     assert thresholds(*groups(n_categories, rows_each, spread)) == pytest.approx((expected, 1), 0.1)
 
 
-@pytest.mark.parametrize("n_rare", [1, 4, 8, 12, 20])
+@pytest.mark.parametrize("n_rare", [1, 4, 8, 12, 16])
 def test_a_rare_class_needs_the_rows_of_cochrans_rule(n_rare):
     X, _ = groups(40, 10, 0)
-    y = X["group"].to_numpy() < n_rare
+    # The class fills half of each category that has it, so the column does not decide it.
+    y = (X["group"].to_numpy() < 2 * n_rare) & (np.arange(len(X)) % 2 == 0)
     expected = np.clip(25 * skew(y.astype(float)) ** 2, 10, 200)
     assert thresholds(X, y) == pytest.approx((expected, 1), abs=1)
 
@@ -47,6 +48,34 @@ def test_classes_count_as_indicators_and_rows_without_weight_do_not_count():
     expected = thresholds(X[weight > 0], np.eye(3)[labels[weight > 0]] * 1e200)
     assert thresholds(X, labels, weight) == expected
     assert 10 < expected[0] < 100
+
+
+def left_out_share(codes, y):
+    """The share of the variance that the other rows of each row's category predict."""
+    errors = 0
+    for row in range(len(y)):
+        others = (codes == codes[row]) & (np.arange(len(y)) != row)
+        errors += ((y[row] - (y[others] if others.any() else y).mean(0)) ** 2).sum()
+    return 1 - errors / ((y - y.mean(0)) ** 2).sum()
+
+
+@pytest.mark.parametrize("classify", [False, True])
+def test_a_column_pools_nothing_just_where_it_predicts_four_fifths_of_left_out_rows(classify):
+    rng, decisive = np.random.default_rng(0), []
+    for noise in np.linspace(0, 0.12, 40):
+        codes = rng.integers(50, size=150)
+        labels = np.where(rng.random(150) < noise, rng.integers(3, size=150), codes % 3)
+        X, indicators = pd.DataFrame({"group": codes.astype(str)}), np.eye(3)[labels]
+        decisive.append(left_out_share(codes, indicators) > 0.8)
+        assert (thresholds(X, labels if classify else indicators) == (1,)) == decisive[-1]
+    assert 5 < sum(decisive) < 35
+
+
+def test_a_small_table_that_one_column_decides_is_learned():
+    letters = np.array(list("abcdefghijklmnopqrstuvwxyz") * 2)[:, None]
+    is_vowel = np.isin(letters[:, 0], list("aeiou"))
+    model = DecisionTreeClassifier().fit(letters, is_vowel)
+    assert (model.get_n_leaves(), model.score(letters, is_vowel)) == (2, 1)
 
 
 def test_few_categories_need_no_thresholds():
@@ -63,7 +92,7 @@ def test_many_classes_count_as_indicators_too():
 
 @pytest.mark.parametrize(
     ("rows_each", "spread", "is_pooled"),
-    [(9, 3, True), (10, 3, False), (199, 0, True), (200, 0, False)],
+    [(9, 1, True), (10, 1, False), (3, 10, False), (199, 0, True), (200, 0, False)],
 )
 def test_categories_under_the_threshold_cannot_be_parted(rows_each, spread, is_pooled):
     X, y = groups(200, rows_each, spread)
