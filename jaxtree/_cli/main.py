@@ -13,8 +13,8 @@ import jax
 from jaxtree._cli.arguments import FLAGS, parse
 from jaxtree._export.formatting import escape
 
-_EXTRAS = dict.fromkeys(["arff", "duckdb", "openpyxl", "pyarrow", "webencodings"], "cli")
-_EXTRAS |= {"matplotlib": "plot"}
+_READERS = ("arff", "duckdb", "openpyxl", "pyarrow", "python_calamine", "webencodings")
+_EXTRAS = dict.fromkeys(_READERS, "cli") | {"matplotlib": "plot"}
 # What a shell reports for a program that SIGINT or SIGPIPE ended.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 

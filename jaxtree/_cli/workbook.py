@@ -5,7 +5,8 @@ import re
 import warnings
 from argparse import Namespace
 from datetime import datetime, timedelta
-from itertools import islice
+from itertools import chain, islice, product
+from types import SimpleNamespace
 from typing import Any
 from zipfile import BadZipFile
 
@@ -18,7 +19,7 @@ from jaxtree._export.formatting import number
 
 def read_sheet(content: bytes, options: Namespace, wanted: Wanted) -> Table:
     """The first visible sheet or, if that lacks the wanted columns, the only one that has them."""
-    book = _open(content, options, data_only=False)
+    book = _open(content, options, data_only=True)
     titles = [sheet.title for sheet in book.worksheets]
     shown = [title for title in titles if book[title].sheet_state == "visible"] or titles
     if options.sheet is not None:
@@ -31,17 +32,7 @@ def read_sheet(content: bytes, options: Namespace, wanted: Wanted) -> Table:
     if title != shown[0]:
         warnings.warn(f"The table is taken from sheet {quote(title)}.", stacklevel=1)
 
-    sheet = book[title]
-    if formulas := [cell.coordinate for row in sheet.rows for cell in row if cell.data_type == "f"]:
-        sheet = _open(content, options, data_only=True)[title]
-    for cell in (sheet[place] for place in formulas):
-        # A formula that gave empty text has that for its type.
-        if cell.value is None and cell.data_type == "n":
-            cell.value = UNSAVED
-    cells = [list(row) for row in sheet.rows]
-    for merged in sheet.merged_cells.ranges:
-        for row, column in merged.cells:
-            cells[row - 1][column - 1] = merged.start_cell
+    cells = _cells(book[title], content, options)
     try:
         return _table(cells, options, wanted)
     except ValueError as error:
@@ -55,10 +46,37 @@ def _open(content: bytes, options: Namespace, data_only: bool) -> Any:
     # It warns of styles and extensions that it would lose in saving.
     warnings.filterwarnings("ignore", module="openpyxl")
     try:
-        # Its faster `read_only` does not tell which cells are merged.
-        return openpyxl.load_workbook(io.BytesIO(content), data_only=data_only)
+        book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=data_only)
     except (BadZipFile, KeyError):
         raise ValueError(f"{options.data} is no .xlsx workbook; save it as one.") from None
+    for sheet in book.worksheets:
+        # Some programs record a wrong size, which would cut the table short.
+        sheet.reset_dimensions()
+    return book
+
+
+def _cells(sheet: Any, content: bytes, options: Namespace) -> list[list[Any]]:
+    """Rows of one length, with merged cells filled and formulas without a value marked."""
+    from openpyxl.cell.read_only import EMPTY_CELL
+    from python_calamine import load_workbook
+
+    cells = [list(row) for row in sheet.rows]
+    # A formula that gave empty text has that for its type.
+    blanks = (cell for row in cells for cell in row if cell.value is None and cell.data_type == "n")
+    if places := {(cell.row, cell.column) for cell in blanks if cell is not EMPTY_CELL}:
+        for cell in chain.from_iterable(_open(content, options, data_only=False)[sheet.title].rows):
+            if cell.data_type == "f" and (cell.row, cell.column) in places:
+                cells[cell.row - 1][cell.column - 1] = SimpleNamespace(value=UNSAVED)
+    while cells and all(cell.value in (None, "") for cell in cells[-1]):
+        cells.pop()
+    width = max(map(len, cells), default=0)
+    cells = [row + [EMPTY_CELL] * (width - len(row)) for row in cells]
+    # openpyxl tells these only if it holds the whole workbook in memory.
+    merged = load_workbook(io.BytesIO(content)).get_sheet_by_name(sheet.title).merged_cell_ranges
+    for (top, left), (bottom, right) in merged or []:
+        for row, column in product(cells[top : bottom + 1], range(left, min(right + 1, width))):
+            row[column] = cells[top][left]
+    return cells
 
 
 def _names_all(sheet: Any, wanted: Wanted) -> bool:
@@ -69,8 +87,6 @@ def _names_all(sheet: Any, wanted: Wanted) -> bool:
 def _table(cells: list[list[Any]], options: Namespace, wanted: Wanted) -> Table:
     decimal = options.decimal or "."
     rows = [[_spelled(cell, decimal) for cell in row] for row in cells]
-    while rows and not any(rows[-1]):
-        rows.pop()
     starts = {(line, ""): row for line, row in enumerate(rows[:TITLE_LINES])}
     (start, _), names = find_header(starts, options.no_header, wanted)
     start += not options.no_header

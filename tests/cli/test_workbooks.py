@@ -115,7 +115,8 @@ def test_a_formula_gives_its_saved_value_or_a_message(workbook, tmp_path):
 
 def test_merged_cells_all_hold_their_value(workbook):
     rows = [["label"], ["region", "x", "label"], ["north", 1, "a"], [None, 2, "b"], [None, 3, "b"]]
-    path = edited(workbook(data=rows), lambda sheet: [*map(sheet.merge_cells, ["A1:C1", "A3:A4"])])
+    path = workbook(data=[[], *([None, *row] for row in rows)])
+    edited(path, lambda sheet: [*map(sheet.merge_cells, ["B2:D2", "B4:B5"])])
     assert training(path).X["region"].to_pylist() == ["north", "north", None]
 
 
