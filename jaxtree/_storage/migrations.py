@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from jaxtree._storage.checks import require
+from jaxtree._storage.spelling import POSIX_CENTURY
 from jaxtree._storage.values import decode
 
 State: TypeAlias = dict[str, Any]
@@ -49,11 +50,12 @@ def _to_version_2(state: State) -> State:
 
 
 def _to_version_3(state: State) -> State:
-    tree = state["tree"]
+    tree, spelling = state["tree"], state["spelling"]
     return state | {
         "parameters": _parameters_of_version_3(state["estimator"], state["parameters"]),
-        # Version 1 did not record it, and version 2 left the key out for such a model.
-        "tree": None if tree is None else {"saw_missing": None} | tree,
+        # Version 1 did not record `saw_missing`, and version 2 left it out for such a model.
+        "tree": None if tree is None else {"saw_missing": None, "keys": []} | tree,
+        "spelling": None if spelling is None else _spelling_of_version_3(spelling),
     }
 
 
@@ -63,6 +65,13 @@ def _parameters_of_version_3(estimator: str, given: State) -> State:
         defaults["min_samples_category"] = 1
     renamed = {"backend": "native"} if given.get("backend") == "numba" else {}
     return defaults | given | renamed
+
+
+def _spelling_of_version_3(spelling: State) -> State:
+    """Earlier versions kept the markers and the date formats, and took the rest as fixed."""
+    others = {"missing": spelling["missing"], "decimal": ".", "century": POSIX_CENTURY}
+    columns = [[name, others | {"date_format": pattern}] for name, pattern in spelling["dates"]]
+    return {"columns": columns, "others": others, "target": None, "weight": None}
 
 
 _STEPS = (_to_version_2, _to_version_3)
