@@ -33,7 +33,8 @@ EXACT = (
 ROUNDED = ("weighted_n_node_samples", "impurity", "value")
 # For each run of the command line: its table, and the options of `fit`.
 RUNS = {
-    "cart": ("small mixed", []),
+    # The release chose this size by its own rule for "cv_1se".
+    "cart": ("small mixed", ["--ccp-alpha", "0.048"]),
     "c45": ("small mixed", ["--algorithm", "c45", "--max-depth", "3"]),
     "regression": ("real", ["--max-depth", "3", "--pruning", "none"]),
 }
