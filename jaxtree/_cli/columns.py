@@ -100,7 +100,9 @@ def _choices(
         known = replace(known, century=options.century or known.century)
         return dates.choices(text, known, formats, options.zone or known.zone)
     if kind == "duration":
-        values, example = times.durations(text), "26:30:00, 8:30 AM or '1 day 02:30:00'"
+        bare, clock = times.without_clock(text, known.zone)
+        known = replace(known, zone=clock)
+        values, example = times.durations(bare), "26:30:00, 8:30 AM or '1 day 02:30:00'"
     else:
         position = pc.index_in(pc.utf8_lower(text.cells), pa.array(_TRUE + _FALSE))
         values, example = pc.less(position, len(_TRUE)), "true or false"

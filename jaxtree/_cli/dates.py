@@ -1,4 +1,4 @@
-"""Text as dates, with or without a time of day. Their fields are never told apart by a guess."""
+"""Text as dates, with or without a time of day. Each order of their fields is a choice."""
 
 import re
 from collections.abc import Sequence
@@ -68,31 +68,36 @@ def choices(text: Text, known: Reading, formats: list[str], home: str | None) ->
         zone = zone.replace("^$", "Z") if "%z" in given.lower() else zone
 
     def read(plan: list[str], century: int) -> pa.ChunkedArray:
-        return (
-            _by_pattern(text, given, century) if given else pc.add(_days(day, plan, century), time)
-        )
+        if given:
+            return _by_pattern(text, given, century)
+        return pc.add(_days(day, plan, century), time)
 
     usual, past = known.century or POSIX_CENTURY, date.today().year - 99
     tried = [(plan, read(plan, usual)) for plan in plans]
-    _refuse_strays(text, day, tried, known)
+    # An option that names one of a column's spellings gives the order of the others too.
+    suited = [(plan, values) for plan, values in tried if not some(text.unread(values))]
+    if not (asked := [(plan, values) for plan, values in suited if set(plan) & set(formats)]):
+        _refuse_strays(text, day, tried, known)
     found = []
-    for plan, values in tried:
-        if values.null_count > text.cells.null_count:
-            continue
+    for plan, values in asked or suited:
         pattern = _ISO if day.distinct.share(r"\d{4}-\d\d?-\d\d?") == 1 else plan[0]
         by_century = {usual: values}
         if known.century is None and "%y" in "".join(plan):
             by_century = _likely({usual: values, past: read(plan, past)})
         for century, local in by_century.items():
             values, clock = in_utc(text, local, zone, home)
-            reading = replace(
-                known, date_format=pattern, century=_century(local, known), zone=clock
-            )
-            option = [f"--date-format '{pattern}'", f"--century {century}"][: len(by_century)]
-            found.append(Choice(reading, values, " ".join(option)))
-    # With slashes a short year is nearly always last, unless being first draws the dates together.
+            option = f"--date-format '{pattern}'"
+            if len(by_century) > 1:
+                option += f" --century {century}"
+            reading = replace(known, date_format=pattern, zone=clock)
+            found.append(Choice(replace(reading, century=_century(local, known)), values, option))
+    return _without_unlikely_order(found, known)
+
+
+def _without_unlikely_order(found: list[Choice], known: Reading) -> list[Choice]:
+    """With slashes a short year is nearly always last: first, it would scatter the dates."""
     others = [choice for choice in found if choice.reading.date_format != "%y/%m/%d"]
-    is_unlikely = others and _span(found[-1].values) >= _span(others[0].values)
+    is_unlikely = others and _span(found[-1].values) > _span(others[0].values)
     return others if is_unlikely and known.date_format != "%y/%m/%d" else found
 
 
@@ -129,9 +134,8 @@ def _days(day: Text, formats: list[str], century: int) -> pa.ChunkedArray:
     long = [pattern for pattern in formats if "%y" not in pattern]
     short = [pattern for pattern in formats if "%y" in pattern]
     sql = f"epoch_us(coalesce({_LONG}, {_IN_CENTURY}))" if short else f"epoch_us({_LONG})"
-    return day.compute(sql, [*long, _ISO], *([short, century] if short else [])).cast(
-        "timestamp[us]"
-    )
+    arguments = [short, century] if short else []
+    return day.compute(sql, [*long, _ISO], *arguments).cast(pa.timestamp("us"))
 
 
 def _by_pattern(text: Text, pattern: str, century: int) -> pa.ChunkedArray:
@@ -176,6 +180,8 @@ def _span(values: pa.ChunkedArray) -> int:
     return int(ends["max"] - ends["min"])
 
 
-def _century(values: pa.ChunkedArray, known: Reading) -> int:
-    """Unless it is known, the hundred years that have these dates in their middle."""
-    return known.century or pc.min(pc.year(values)).as_py() + (_span(values) + 1) // 2 - 50
+def _century(values: pa.ChunkedArray, known: Reading) -> int | None:
+    """Unless it is known, the hundred years that have these dates in their middle, if any do."""
+    if known.century or (span := _span(values)) >= 100:
+        return known.century
+    return int(pc.min(pc.year(values)).as_py()) + (span + 1) // 2 - 50

@@ -21,10 +21,10 @@ from jaxtree._export.formatting import count
 from jaxtree._tree import Tree
 
 _CLASSIFIERS = {"cart": DecisionTreeClassifier, "id3": ID3Classifier, "c45": C45Classifier}
-# Criteria and ways to prune, by whether the task is regression.
-_ONLY_FOR = {
-    False: ("gini", "entropy", "gain_ratio", "pessimistic"),
-    True: ("squared_error", "absolute_error", "poisson"),
+# Criteria and ways to prune.
+_NOT_FOR = {
+    "regression": ("gini", "entropy", "gain_ratio", "pessimistic"),
+    "classification": ("squared_error", "absolute_error", "poisson"),
 }
 # The printed top of the tree fits a terminal's screen.
 _TOP_NODES = 32
@@ -44,12 +44,15 @@ def run(options: Namespace) -> None:
         model.set_params(verbose=False).save(options.output)
 
     tree = model.tree_
-    task = "Regression" if data.is_regression else f"Classification ({tree.n_classes[0]} classes)"
+    task = "Regression"
+    if not data.is_regression:
+        task = f"Classification ({count(tree.n_classes[0], 'class', 'classes')})"
     print(model.to_text(max_depth=_top_depth(tree)).rstrip("\n"), end="\n\n")
     size = f"{count(len(data.y), 'row', 'rows')}, {count(tree.n_features, 'column', 'columns')}"
     target = data.spelling.of(name := str(data.spelling.target))
     print(f"{task} of {quote(name)}{remarks(target)}: {size}")
-    if target.kind == "number" and not data.is_regression and _may_be_amounts(options, tree):
+    has_chosen_classes = options.task is None and not data.is_regression
+    if has_chosen_classes and target.kind == "number" and tree.n_classes[0] > 2:
         print("Its few whole numbers are taken as classes. For amounts, pass --task regression.")
     print(how_it_was_read(data))
     print(
@@ -73,9 +76,9 @@ def _estimator(options: Namespace, data: Training) -> Any:
     setting = "regression" if data.is_regression else f"--algorithm {options.algorithm}"
     for name in given.keys() - model.get_params():
         raise ValueError(f"{FLAGS[name]} does not apply to {setting}.")
+    task = "regression" if data.is_regression else "classification"
     for name, value in (("criterion", options.criterion), ("pruning", options.pruning)):
-        if value in _ONLY_FOR[not data.is_regression]:
-            task = "regression" if data.is_regression else "classification"
+        if value in _NOT_FOR[task]:
             raise ValueError(f"{FLAGS[name]} {value} does not apply to {task}.")
     if options.pruning:
         given["pruning"] = None if options.pruning == "none" else options.pruning
@@ -85,10 +88,6 @@ def _estimator(options: Namespace, data: Training) -> Any:
         else:
             warnings.warn("The tree is not pruned: too few rows to validate on.", stacklevel=1)
     return model.set_params(**given)
-
-
-def _may_be_amounts(options: Namespace, tree: Tree) -> bool:
-    return options.task is None and tree.n_classes[0] > 2
 
 
 def _top_depth(tree: Tree) -> int:

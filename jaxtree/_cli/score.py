@@ -10,7 +10,7 @@ from jaxtyping import Float
 from jaxtree._cli import report
 from jaxtree._cli.files import read_file
 from jaxtree._cli.later import encode, wanted_by
-from jaxtree._cli.names import Wanted, find
+from jaxtree._cli.names import find
 from jaxtree._cli.output import check_destination, text_output, write_csv
 from jaxtree._cli.training import checked_weights
 from jaxtree._estimators.loading import load
@@ -58,8 +58,7 @@ def _read(model: Any, options: Namespace) -> tuple[np.ndarray, np.ndarray, repor
     if not (target := options.target or (spelling and spelling.target)):
         raise ValueError("This model does not name its target; pass --target.")
     weight = options.weight if options.weight is not None else spelling and spelling.weight
-    features, role = wanted_by(tree._schema)
-    table = read_file(options, Wanted(features, role))
+    table = read_file(options, wanted_by(tree._schema))
     find([target], list(table.columns), "the target; --target names another")
     labels = () if tree._classes is None else tuple(tree._classes[0].tolist())
     others = [Column(target, "category" if labels else "number", labels)]

@@ -45,7 +45,7 @@ def remarks(reading: Reading, values: pa.ChunkedArray | None = None) -> str:
         said.append(f"written as {reading.date_format}")
     if values is not None and "%y" in (reading.date_format or ""):
         said.append("years {min} to {max}".format(**pc.min_max(pc.year(values)).as_py()))
-    if values is not None and getattr(values.type, "tz", None):
+    if reading.zone or (values is not None and getattr(values.type, "tz", None)):
         said.append(f"in zone {reading.zone}" if reading.zone else "with time zones")
     return f" ({', '.join(said)})" if said else ""
 

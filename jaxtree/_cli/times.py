@@ -16,7 +16,8 @@ TIME_OF_DAY = (
     rf"(?:0?[1-9]|1[0-2])(?::[0-5]\d{_SECONDS})? ?[ap]\.?m\.?"
     rf"|(?:[01]?\d|2[0-4])(?::[0-5]\d{_SECONDS}|\.[0-5]\d\.[0-5]\d)"
 )
-DURATION = rf"{TIME_OF_DAY}|(?:-?\d+ days?,? \+?)?-?\d+:[0-5]\d{_SECONDS}"
+_CLOCK = r"(?-i:[A-Z]{2,3}T|UTC|Z)"
+DURATION = rf"(?:{TIME_OF_DAY})(?: ?{_CLOCK})?|(?:-?\d+ days?,? \+?)?-?\d+:[0-5]\d{_SECONDS}"
 ZONE = r"(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?|(?-i:[A-Z]{3,5})|Z|[a-z]+/[\w/+-]+"
 _TWELVE_HOURS = ["%I:%M%p", "%I:%M:%S%p", "%I:%M:%S.%f%p", "%I%p"]
 # They share PST and CDT with North America, to which the standard for e-mail gives those names.
@@ -32,6 +33,16 @@ def durations(text: Text) -> pa.ChunkedArray:
         when cell ilike '%am' or cell ilike '%pm' then epoch_us(try_strptime(cell, $1)::time)
         when try_cast(cell as double) is null then epoch_us(try_cast(cell as interval)) end"""
     return text.spread(tidy.compute(expression, _TWELVE_HOURS)).cast(pa.duration("us"))
+
+
+def without_clock(text: Text, fitted: str | None) -> tuple[Text, str | None]:
+    """Times of day without the zone that they name. With no date, two zones cannot be compared."""
+    time, label = text.distinct.parts(rf"(?P<time>.*?) ?(?P<clock>{_CLOCK})?")
+    labels = text.holding(text.spread(label.without([""]).cells))
+    clock = fitted or next(iter(labels.distinct.cells.to_pylist()), None)
+    why = f"where the times are in {clock}. Convert it."
+    text.refuse(pc.not_equal(labels.cells, pa.scalar(clock, pa.string())), why)
+    return text.holding(text.spread(time.cells)), clock
 
 
 def in_utc(

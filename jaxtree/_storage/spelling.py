@@ -25,7 +25,7 @@ class Reading:
     date_format: str | None = None
     # The first of the hundred years in which a year of two digits lies.
     century: int | None = None
-    # The clock of a time that names none: an offset, or a name in the tz database.
+    # The clock of a time that names none: an offset, or a name or abbreviation of a zone.
     zone: str | None = None
 
 

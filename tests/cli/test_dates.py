@@ -57,6 +57,7 @@ def test_a_month_is_its_first_day(column, cells):
         ("2013-07-02 09:00 Europe/Paris", datetime(2013, 7, 2, 7, tzinfo=UTC)),
         ("8:30 AM", timedelta(hours=8.5)),
         ("12:30 a.m.", timedelta(hours=0.5)),
+        ("09:00:00 EST", timedelta(hours=9)),
         ("18.00.00", timedelta(hours=18)),
         ("26:00:01", timedelta(hours=26, seconds=1)),
         ("-0:30", timedelta(minutes=-30)),
@@ -85,6 +86,7 @@ def test_a_zone_of_several_meanings_names_the_option_that_then_reads_it(column):
         (["2013-02-01", "2013-02-30"], "'2013-02-30' in data row 2"),
         (["13/02/2013", "02/14/2013"], "'02/14/2013' in data row 2"),
         (["2013-01-02T10:00:00Z", "2013-01-02 10:00"], "row 2, without a time zone"),
+        (["9:00 EST", "9:00 PST"], "'9:00 PST' in data row 2, where the times are in EST"),
         (["2013-01-02 10:00 XYZT"], "zone is unknown"),
         (["24-01-15", "24-06-28"], r"2015-01-24 \(--date-format '%d-%m-%y'.* or 2024-01-15 \("),
         (["24/01/15", "24/06/28"], r"2024-01-15 \(--date-format '%y/%m/%d'"),
@@ -102,6 +104,7 @@ def test_ambiguous_dates_name_the_option_that_then_reads_them(column):
     with pytest.raises(ValueError, match=r"'01/02/2013' in data row 2.*--date-format '%d/%m/%Y'"):
         column(cells)
     assert column(cells, "--date-format", "%m/%d/%Y")[1] == date(2013, 1, 2)
+    assert column([*cells, "4/5/13"], "--date-format", "%m/%d/%Y")[2] == date(2013, 4, 5)
 
 
 def test_a_late_row_or_another_column_settles_day_and_month(column, file):
