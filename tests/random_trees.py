@@ -113,7 +113,7 @@ def random_rows(seed, schema, count, dtype=np.float64):
         return matrix.astype(dtype)
 
 
-def _branch(tree, node, row):
+def branch_of(tree, node, row):
     x = float(row[tree.feature[node]])
     if np.isnan(x):
         return tree._missing_branch[node]
@@ -125,14 +125,14 @@ def _branch(tree, node, row):
 
 def path_of(tree, row):
     path = [0]
-    while tree.feature[path[-1]] >= 0 and (branch := _branch(tree, path[-1], row)) >= 0:
+    while tree.feature[path[-1]] >= 0 and (branch := branch_of(tree, path[-1], row)) >= 0:
         path.append(tree.children(path[-1])[branch])
     return path
 
 
 def parts_of(tree, row, node=0, weight=1.0):
     """Where the row's parts end, as {node: weight}."""
-    branch = STOP if tree.feature[node] < 0 else _branch(tree, node, row)
+    branch = STOP if tree.feature[node] < 0 else branch_of(tree, node, row)
     if branch == STOP:
         return {node: weight}
     if branch != BLEND:

@@ -30,7 +30,7 @@ from jaxtree._prune.held_out import Sample
 from jaxtree._prune.path import PruningPath
 from jaxtree._prune.pessimistic import prune_pessimistic
 from jaxtree._prune.pre import ValidationGate
-from jaxtree._prune.raising.prune import prune_with_raising
+from jaxtree._prune.raising import prune_with_raising
 from jaxtree._prune.reduced_error import prune_reduced_error
 from jaxtree._tree import Tree, collapse_nodes
 

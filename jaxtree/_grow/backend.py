@@ -5,13 +5,14 @@ to end, and a node is `size` consecutive entries from `start`. What crosses the 
 tables with nodes on their last axis. Values of the table cross it as float64.
 """
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
-from jaxtyping import Bool, Float64, Int
+from jaxtyping import Bool, Float64, Int, UInt64
 
 from jaxtree._grow.criteria.constraints import SplitConstraints
 from jaxtree._grow.criteria.scales import FixedPointScale, NodeStats
+from jaxtree._grow.grown import Groupings, Grown
 from jaxtree._grow.problem import Problem, Root
 from jaxtree._typing import Host
 
@@ -29,8 +30,6 @@ class Budget(NamedTuple):
     small_nodes: int
     # One node may exceed this on its own.
     small_entries: int
-    # Small nodes share the steps of large ones, and do not wait for steps of their own.
-    mixed: bool = False
 
 
 class Siblings(NamedTuple):
@@ -100,15 +99,14 @@ class CategoryTally(NamedTuple):
     stats: Int[Host, "stats listed"]
 
 
-class Groupings(NamedTuple):
-    """Where categorical splits send each category that they saw; sorted by split and code."""
+class CategorySplits(NamedTuple):
+    """Each pair's split, and the branch of each category that its tally lists."""
 
-    split: Int[Host, "listed"]
-    code: Int[Host, "listed"]
+    score: Float64[Host, "pairs"]
     branch: Int[Host, "listed"]
 
 
-class Tests(NamedTuple):
+class Routings(NamedTuple):
     """How nodes share out their entries. Numbers up to `low` go to part 0, and others to 1."""
 
     start: Int[Host, "splits"]
@@ -125,7 +123,7 @@ class Parts(NamedTuple):
 
     size: Int[Host, "parts"]
     stats: NodeStats
-    # Of numeric tests: the least value above `low`, or NaN; and whether a value was missing.
+    # Of numeric splits: the least value above `low`, or NaN; and whether a value was missing.
     high: Float64[Host, "splits"]
     saw_missing: Bool[Host, "splits"]
 
@@ -157,10 +155,12 @@ class Backend(Protocol):
     def tally_categories(self, query: Query, pairs: Pairs) -> CategoryTally:
         """Add up the rows of categorical pairs by category."""
 
-    def partition(self, tests: Tests, groupings: Groupings, scale: FixedPointScale) -> Parts:
+    def partition(
+        self, routings: Routings, groupings: Groupings, scale: FixedPointScale, carry: Carry | None
+    ) -> Parts:
         """Regroup each node's entries by part, in place, and add up the parts.
 
-        In `groupings` a branch is a part.
+        In `groupings` a branch is a part. `carry` is what the search of these nodes left.
         """
 
     def value_ranges(
@@ -188,6 +188,23 @@ class Backend(Protocol):
         """The column's largest value up to the limit among the root's rows; there is one."""
 
 
+class MedianBackend(Backend, Protocol):
+    """One that knows absolute error, which is no sum of rows, and so beyond the host."""
+
+    def medians(
+        self, start: Int[Host, "nodes"], size: Int[Host, "nodes"]
+    ) -> tuple[Float64[Host, "outputs nodes"], Float64[Host, "outputs nodes"]]:
+        """The weighted medians and mean absolute deviations. A node's search must follow this."""
+
+    def draw_cuts(self, query: Query, pairs: Pairs, draw_key: UInt64[Host, "pairs"]) -> Cuts:
+        """As `policies.random_cuts`."""
+
+    def split_categories(
+        self, query: Query, pairs: Pairs, draw_key: UInt64[Host, "pairs"] | None
+    ) -> CategorySplits:
+        """As `categories.search.split_categories`."""
+
+
 class BinnedTable(Protocol):
     """A table, placed and cut into bins once. Growths share it, and none changes it."""
 
@@ -196,3 +213,16 @@ class BinnedTable(Protocol):
 
     def start(self, problem: Problem, roots: Sequence[Root]) -> Backend:
         """A growth. Its problem may differ from the table's in the options and the criterion."""
+
+
+@runtime_checkable
+class GrowsTrees(Protocol):
+    """A table that can also grow whole CART trees of its problem, without the level loop."""
+
+    def grow_trees(
+        self,
+        roots: Sequence[Root],
+        paths: UInt64[Host, "roots"],
+        report: Callable[[int, int], None] | None,
+    ) -> list[Grown]:
+        """Numbered depth-first. `report` is told the entries in leaves, and the depth so far."""

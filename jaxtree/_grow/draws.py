@@ -14,8 +14,13 @@ def mix(state: UInt64[Host, "..."], salt: Int[Host, "..."]) -> UInt64[Host, "...
     return bits ^ (bits >> np.uint64(31))
 
 
-def lots(path: UInt64[Host, "..."], column: Int[Host, "..."]) -> UInt64[Host, "..."]:
-    """A column's lot at a node; the lowest are drawn first."""
+def root_paths(seed: int, n_roots: int) -> UInt64[Host, "roots"]:
+    """Where the roots' hashes begin. All are alike, so a fold draws as a fit on its rows would."""
+    return mix(np.zeros(n_roots, np.uint64), np.full(n_roots, seed))
+
+
+def draw_keys(path: UInt64[Host, "..."], column: Int[Host, "..."]) -> UInt64[Host, "..."]:
+    """A column's key at a node; the lowest are drawn first."""
     # The complement keeps these hashes apart from those of the node's children.
     return mix(~path, column)
 
@@ -24,12 +29,12 @@ def drawn_columns(
     path: UInt64[Host, "nodes"], n_columns: int, count: int
 ) -> Int[Host, "nodes drawn"]:
     """Each node's first so many columns, ascending."""
-    lot = lots(path[:, None], np.arange(n_columns))
-    last = np.partition(lot, count - 1, axis=1)[:, count - 1 : count]
-    # The hash is one to one, so no two lots are equal.
-    return (np.flatnonzero(lot <= last) % n_columns).reshape(-1, count)
+    draw_key = draw_keys(path[:, None], np.arange(n_columns))
+    last = np.partition(draw_key, count - 1, axis=1)[:, count - 1 : count]
+    # The hash is one to one, so no two keys are equal.
+    return (np.flatnonzero(draw_key <= last) % n_columns).reshape(-1, count)
 
 
-def uniform(lot: UInt64[Host, "..."], salt: Int[Host, "..."]) -> Float64[Host, "..."]:
-    """A number from 0 up to 1, independent of the lot's size."""
-    return (mix(lot, salt) >> np.uint64(11)) * 2.0**-53
+def uniform(draw_key: UInt64[Host, "..."], salt: Int[Host, "..."]) -> Float64[Host, "..."]:
+    """A number from 0 up to 1, independent of the key's size."""
+    return (mix(draw_key, salt) >> np.uint64(11)) * 2.0**-53

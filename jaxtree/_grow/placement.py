@@ -12,10 +12,9 @@ from jaxtree._data.dataset import Dataset, Matrix
 from jaxtree._data.jax_arrays import to_host
 from jaxtree._data.sparse import SparseMatrix
 from jaxtree._grow.backend import BinnedTable
-from jaxtree._grow.cpu_backend.table import open_cpu_table
-from jaxtree._grow.cpu_backend.workers import wants_compiled
 from jaxtree._grow.criteria.constraints import CutRules
 from jaxtree._grow.jax_backend.table import open_jax_table
+from jaxtree._grow.native_backend.table import open_native_table
 from jaxtree._grow.options import Options
 from jaxtree._grow.problem import Root
 from jaxtree._kernels.devices import (
@@ -25,13 +24,12 @@ from jaxtree._kernels.devices import (
     resolve_devices,
     thread_count,
 )
-from jaxtree._kernels.loops import numba_is_available
 
 # Two CPU cores fit a table of this many cells in less time than a GPU's programs take to compile.
 MIN_GPU_CELLS = 4_000_000
 # Those with 64-bit floats, and bit casts between them and integers.
 ABLE_PLATFORMS = ("cpu", "gpu")
-# These are no sums of rows, and only the CPU's loops can scan them.
+# These are no sums of rows, and only the native core can scan them.
 CPU_CRITERIA = ("absolute_error",)
 
 
@@ -53,8 +51,8 @@ def open_table(
         data = replace(data, matrix=to_host(data.matrix))
     opened: AbstractContextManager[BinnedTable]
     if devices is None:
-        place = f"the CPU, with the Numba back end on {n_threads} thread{'s' * (n_threads > 1)}"
-        opened = open_cpu_table(data, options, rules, roots, n_threads, verbose)
+        place = f"the CPU, with the native core on {n_threads} thread{'s' * (n_threads > 1)}"
+        opened = open_native_table(data, options, rules, roots, n_threads)
     else:
         names = ", ".join(map(str, devices))
         place = f"{names} ({devices[0].device_kind}), with the JAX back end"
@@ -69,33 +67,26 @@ def open_table(
 def jax_devices(
     matrix: Matrix, criterion: str, backend: str, device: DeviceChoice
 ) -> list[Device] | None:
-    """The devices that the JAX back end fits on; None if the Numba back end is to."""
-    needs_loops = backend == "numba" or criterion in CPU_CRITERIA
-    if needs_loops and backend == "jax":
+    """The devices that the JAX back end fits on; None if the native core is to."""
+    needs_core = backend == "native" or criterion in CPU_CRITERIA
+    if needs_core and backend == "jax":
         raise ValueError(
-            f"criterion={criterion!r} needs the Numba back end, on a CPU. Leave `backend` out."
+            f"criterion={criterion!r} needs the native core, on a CPU. Leave `backend` out."
         )
-    devices = _chosen_devices(matrix, device, needs_loops)
+    devices = _chosen_devices(matrix, device, needs_core)
     is_one_cpu = devices is None or [one.platform for one in devices] == ["cpu"]
-    if needs_loops and not is_one_cpu:
-        asked = "backend='numba'" if backend == "numba" else f"criterion={criterion!r}"
+    if needs_core and not is_one_cpu:
+        asked = "backend='native'" if backend == "native" else f"criterion={criterion!r}"
         raise ValueError(
             f"{asked} runs on one CPU, but this fit is to run on {devices}. Pass device='cpu'"
-            + (", or backend='auto'." if backend == "numba" else ", or another criterion.")
+            + (", or backend='auto'." if backend == "native" else ", or another criterion.")
         )
     if backend != "jax" and is_one_cpu:
-        # A tiny table runs the loops as Python, and need not wait for Numba's import.
-        if not wants_compiled(_cells(matrix)) or numba_is_available():
-            return None
-        if needs_loops:
-            raise ImportError(
-                "This fit needs the Numba back end, but Numba cannot be imported. Install a "
-                "version of numba that supports your NumPy; `import numba` tells what is wrong."
-            )
+        return None
     return devices or resolve_devices("cpu", None)
 
 
-def _chosen_devices(matrix: Matrix, device: DeviceChoice, needs_loops: bool) -> list[Device] | None:
+def _chosen_devices(matrix: Matrix, device: DeviceChoice, needs_core: bool) -> list[Device] | None:
     """None is the host's CPU, for which JAX need not start."""
     if device is not None:
         devices = resolve_devices(device, matrix)
@@ -107,7 +98,7 @@ def _chosen_devices(matrix: Matrix, device: DeviceChoice, needs_loops: bool) -> 
             )
         return devices
     is_named = isinstance(matrix, jax.Array) or named_default() is not None
-    if not is_named and (needs_loops or _cells(matrix) < MIN_GPU_CELLS):
+    if not is_named and (needs_core or _cells(matrix) < MIN_GPU_CELLS):
         return None
     devices = resolve_devices(None, matrix)
     return devices if devices[0].platform in ABLE_PLATFORMS else None

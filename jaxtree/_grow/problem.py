@@ -60,11 +60,33 @@ class Problem:
         signs = self.options.monotonic
         return np.array(signs or [0] * self.data.matrix.shape[1], np.int8)
 
+    @cached_property
+    def min_gaps(self) -> Float64[Host, "columns"]:
+        """A cut lies between neighbours with low + gap < high, in float64."""
+        return np.full(self.data.matrix.shape[1], self.rules.min_gap)
+
+    @cached_property
+    def min_category_rows(self) -> Int[Host, "columns"]:
+        """The rows that a category needs in a node to stand alone."""
+        rows = np.minimum(np.array(self.options.min_samples_category, float), len(self.data.y) + 1)
+        return np.full(self.data.matrix.shape[1], rows, np.int64)
+
+    @property
+    def n_codes(self) -> Int[Host, "columns"]:
+        """Each column's categories, and one more for missing; 0 for a numeric column."""
+        return self.data.schema.n_categories + self.data.schema.categorical
+
+    @property
+    def is_limited(self) -> bool:
+        """Whether a limit may forbid the best subset. Poisson's need of positive sums is one."""
+        has_limit = self.options.min_samples_leaf > 1 or self.options.min_weight_fraction_leaf > 0
+        return has_limit or not self.criterion.centred
+
     def sizes(self, roots: Sequence[Root]) -> Int[Host, "roots"]:
         return np.array([self.n_rows if root.rows is None else len(root.rows) for root in roots])
 
 
-def pose(
+def make_problem(
     data: Dataset, options: Options, rules: CutRules, roots: Sequence[Root], has_missing: bool
 ) -> Problem:
     """Choose the integer form of the targets and weights.

@@ -7,26 +7,27 @@ from jaxtyping import Float64
 
 from jaxtree._data.dataset import Dataset
 from jaxtree._grow.backend import Pairs
-from jaxtree._grow.candidates import Candidates
 from jaxtree._grow.criteria.constraints import CutRules
 from jaxtree._grow.criteria.formulas import Gini
 from jaxtree._grow.criteria.numerics import LN2
-from jaxtree._grow.grower import TreeGrower
+from jaxtree._grow.levels.loop import TreeGrower
+from jaxtree._grow.levels.search import find_candidates
 from jaxtree._grow.options import Options
 from jaxtree._grow.placement import open_table
+from jaxtree._grow.policies.candidates import Candidates
+from jaxtree._grow.policies.thresholds import midway
 from jaxtree._grow.problem import Root
 from jaxtree._grow.records import select
-from jaxtree._grow.search import find_candidates
-from jaxtree._grow.thresholds import midway
 from jaxtree._typing import Host
 
 
 def feature_scores(data: Dataset, multiway: bool) -> dict[str, Float64[Host, "columns"]]:
     """A column that cannot split scores as the root itself."""
     options, n_columns = Options("gain_ratio", multiway=multiway), len(data.schema.columns)
-    with open_table(data, options, CutRules(), [Root()]) as table:
+    roots = [Root()]
+    with open_table(data, options, CutRules(), roots) as table:
         problem, layout = table.problem, table.problem.layout
-        grower = TreeGrower(table, problem, [Root()])
+        grower = TreeGrower(table, problem, roots)
         found, root = _candidates(grower), grower.roots
         cuts = select(found, ~np.isnan(found.low))
         threshold = np.full(n_columns, np.nan)
@@ -34,7 +35,7 @@ def feature_scores(data: Dataset, multiway: bool) -> dict[str, Float64[Host, "co
             query, pairs = grower.policy.query(root), Pairs(cuts.node, cuts.column)
             high = grower.backend.value_ranges(query, pairs, cuts.low)[0]
             threshold[cuts.column] = midway(cuts.low, high)
-        by_gini = _candidates(TreeGrower(table, replace(problem, criterion=Gini(layout)), [Root()]))
+        by_gini = _candidates(TreeGrower(table, replace(problem, criterion=Gini(layout)), roots))
 
     weight, entropy = layout.weight(root.total), np.full(n_columns, root.summary.impurity[0])
     conditional, gain_ratio = entropy.copy(), np.zeros(n_columns)

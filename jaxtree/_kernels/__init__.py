@@ -1,1 +1,1 @@
-"""What growth and prediction share: compiled loops, threads, devices and ordered keys."""
+"""What growth and prediction share: the native core, devices and ordered keys."""

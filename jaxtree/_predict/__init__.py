@@ -1,1 +1,1 @@
-"""Sending rows down a fitted tree: in NumPy, in compiled loops and in JAX."""
+"""Sending rows down a fitted tree: on the native core, and in JAX."""

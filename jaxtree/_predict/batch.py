@@ -11,29 +11,26 @@ from jaxtree._data.dataset import Matrix
 from jaxtree._data.jax_arrays import to_host
 from jaxtree._predict import route
 from jaxtree._predict.memo import per_tree
-from jaxtree._predict.placement import Placement, look_up_large
+from jaxtree._predict.placement import Placement, look_up
 from jaxtree._tree import BLEND, Tree
-
-# NumPy routes this many rows in a few milliseconds, which importing Numba, let alone compiling,
-# would take long to repay.
-SMALL_TABLE_ROWS = 1 << 13
 
 
 def apply(tree: Tree, matrix: Matrix, **placement: Unpack[Placement]) -> Int[np.ndarray, "rows"]:
     """The node where each row stops."""
-    return _look_up(tree, matrix, _numbers(tree), placement)
+    return look_up(tree, matrix, _numbers(tree), **placement)
 
 
 def values(
     tree: Tree, matrix: Matrix, **placement: Unpack[Placement]
 ) -> Float64[np.ndarray, "rows outputs classes"]:
     """Each row's class shares or mean, blended where C4.5 meets a missing value."""
-    if not tree._c45:
-        return _look_up(tree, matrix, tree.value, placement)
+    if not tree._blends:
+        return look_up(tree, matrix, tree.value, **placement)
     nodes = apply(tree, matrix, **placement)
     result = tree.value[nodes]
     if len(rows := np.flatnonzero(tree._missing_branch[nodes] == BLEND)):
-        result[rows] = route.blended_values(tree, to_host(matrix).take(rows, axis=0))
+        parted = to_host(matrix).take(rows, axis=0)
+        result[rows] = route.blended_values(tree, parted, placement.get("n_jobs"))
     return result
 
 
@@ -41,9 +38,9 @@ def best_classes(
     tree: Tree, matrix: Matrix, **placement: Unpack[Placement]
 ) -> Int[np.ndarray, "rows outputs"]:
     """The index of each row's predicted class."""
-    if tree._c45:
+    if tree._blends:
         return tree._best_class(values(tree, matrix, **placement))
-    return _look_up(tree, matrix, node_classes(tree), placement)
+    return look_up(tree, matrix, node_classes(tree), **placement)
 
 
 def labels(
@@ -51,9 +48,9 @@ def labels(
 ) -> list[Shaped[np.ndarray, "rows"]]:
     """For each output, each row's predicted label."""
     assert tree._classes is not None
-    if tree.n_outputs == 1 and not tree._c45 and len(matrix) > tree.node_count:
+    if tree.n_outputs == 1 and not tree._blends and len(matrix) > tree.node_count:
         by_node = tree._classes[0].take(node_classes(tree)[:, 0])
-        return [_look_up(tree, matrix, by_node, placement)]
+        return [look_up(tree, matrix, by_node, **placement)]
     best = best_classes(tree, matrix, **placement)
     return [names.take(best[:, output]) for output, names in enumerate(tree._classes)]
 
@@ -73,15 +70,6 @@ def decision_path(
     # As a matrix first, which narrows the indices to the int32 that scikit-learn's models need.
     shape = (len(matrix), tree.node_count)
     return csr(sparse.csr_matrix((np.ones(len(path), np.intp), path, bounds), shape=shape))
-
-
-def _look_up(
-    tree: Tree, matrix: Matrix, by_node: Shaped[np.ndarray, "nodes ..."], placement: Placement
-) -> Shaped[np.ndarray, "rows ..."]:
-    """The entry of `by_node` for the node where each row stops."""
-    if len(matrix) <= SMALL_TABLE_ROWS:
-        return by_node.take(route.stops(tree, to_host(matrix)), axis=0)
-    return look_up_large(tree, matrix, by_node, **placement)
 
 
 @per_tree

@@ -19,7 +19,7 @@ Say that a split sends the codes 0 and 1 left and 2 right, and stops any other. 
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float64, Int, UInt32
+from jaxtyping import Float64, Int, UInt32
 
 from jaxtree._predict.memo import per_tree
 from jaxtree._predict.words import threshold_keys
@@ -42,7 +42,7 @@ class Graph(NamedTuple):
     depth: int
 
 
-class Runs(NamedTuple):
+class CodeRuns(NamedTuple):
     """Each categorical split's codes, cut where the branch changes; sorted by (node, first)."""
 
     node: Int[np.ndarray, "runs"]
@@ -52,11 +52,6 @@ class Runs(NamedTuple):
 
 @per_tree
 def graph(tree: Tree) -> Graph:
-    return graph_searching(tree, np.isnan(tree.threshold))
-
-
-def graph_searching(tree: Tree, searched: Bool[np.ndarray, "nodes"]) -> Graph:
-    """Only the marked categorical splits become searches. The others keep NaN for a threshold."""
     node, slot = np.concatenate(tree._levels), node_slots(tree)
     own, is_leaf, branch = np.arange(len(node)), tree._is_leaf[node], tree._missing_branch[node]
     left = own.copy()
@@ -69,9 +64,9 @@ def graph_searching(tree: Tree, searched: Bool[np.ndarray, "nodes"]) -> Graph:
         node=node,
         depth=tree.max_depth,
     )
-    if not searched.any():
+    if not np.isnan(tree.threshold).any():
         return nodes
-    return _with_searches(nodes, slot, _runs(tree, searched))
+    return _with_searches(nodes, slot, _runs(tree))
 
 
 def node_slots(tree: Tree) -> Int[np.ndarray, "nodes"]:
@@ -97,25 +92,25 @@ def capacity_for(count: int, least: int, factor: int) -> int:
     return least
 
 
-def _runs(tree: Tree, searched: Bool[np.ndarray, "nodes"]) -> Runs:
-    splits, listed = np.flatnonzero(searched), searched[tree._category_node]
-    node, code = tree._category_node[listed], tree._category_code[listed]
+def _runs(tree: Tree) -> CodeRuns:
+    splits = np.flatnonzero(np.isnan(tree.threshold))
+    node, code = tree._category_node, tree._category_code
     # Unseen codes lie before the first listed one, and after each whose successor is not listed.
     gap = np.append((np.diff(node) != 0) | (np.diff(code) != 1), True)
     node = np.concatenate([splits, node, node[gap]])
     first = np.concatenate([np.full(len(splits), -np.inf), code, code[gap] + 1])
     branch = tree._unseen_branch[node].astype(np.intp)
-    branch[len(splits) :][: len(code)] = tree._category_branch[listed]
+    branch[len(splits) :][: len(code)] = tree._category_branch
 
     order = np.lexsort((first, node))
     node, first, branch = node[order], first[order], branch[order]
     # A search needs two runs, even where the split sets only the missing values apart.
     is_lowest = first == -np.inf
     changes = is_lowest | np.append(True, is_lowest[:-1] | (np.diff(branch) != 0))
-    return Runs(node[changes], first[changes], branch[changes])
+    return CodeRuns(node[changes], first[changes], branch[changes])
 
 
-def _with_searches(nodes: Graph, slot: Int[np.ndarray, "nodes"], runs: Runs) -> Graph:
+def _with_searches(nodes: Graph, slot: Int[np.ndarray, "nodes"], runs: CodeRuns) -> Graph:
     """Lay out each split's search over its n runs as a heap.
 
     Position 1 is the split's own slot, position p leads to 2p and 2p + 1, and the positions from

@@ -1,4 +1,4 @@
-"""Which walk takes a large table: the CPU's compiled loops, or JAX's."""
+"""Which walk takes a table: the native core's, or JAX's."""
 
 from contextlib import suppress
 from typing import TypedDict
@@ -17,9 +17,12 @@ from jaxtree._kernels.devices import (
     resolve_devices,
     thread_count,
 )
-from jaxtree._kernels.loops import numba_is_available
-from jaxtree._predict import cpu, route, stream
+from jaxtree._kernels.native import is_built
+from jaxtree._predict import route, stream
 from jaxtree._tree import Tree
+
+# The core walks this many rows in less time than a call to a device takes, let alone compiling.
+SMALL_TABLE_ROWS = 1 << 13
 
 
 class Placement(TypedDict, total=False):
@@ -30,7 +33,7 @@ class Placement(TypedDict, total=False):
     backend: str
 
 
-def look_up_large(
+def look_up(
     tree: Tree,
     matrix: Matrix,
     by_node: Shaped[np.ndarray, "nodes ..."],
@@ -39,21 +42,23 @@ def look_up_large(
     backend: str = "auto",
 ) -> Shaped[np.ndarray, "rows ..."]:
     """The entry of `by_node` for the node where each row stops."""
-    if isinstance(matrix, jax.Array) and not is_host_memory(matrix):
+    is_large = len(matrix) > SMALL_TABLE_ROWS
+    if is_large and isinstance(matrix, jax.Array) and not is_host_memory(matrix):
         check_not_forked()
         return stream.look_up_in_place(tree, matrix, by_node)
 
-    matrix, threads = to_host(matrix), thread_count(n_jobs)
-    is_sparse = isinstance(matrix, SparseMatrix)
-    if backend != "jax":
-        on_cpu = is_sparse or backend == "numba" or not _names_an_accelerator(device)
-        if on_cpu and numba_is_available():
-            return cpu.look_up(tree, matrix, by_node, threads)
-    if is_sparse:
-        # JAX would need it dense.
-        return by_node.take(route.stops(tree, matrix), axis=0)
+    matrix = to_host(matrix)
+    # JAX would need a sparse table dense.
+    if is_large and not isinstance(matrix, SparseMatrix):
+        takes_jax = backend == "jax" or (backend != "native" and _names_an_accelerator(device))
+    else:
+        takes_jax = backend == "jax" and not is_built()
+    if not takes_jax:
+        return route.look_up(tree, matrix, by_node, n_jobs)
     check_not_forked()
-    return stream.look_up_on_devices(tree, matrix, by_node, _present_devices(device), threads)
+    devices, threads = _present_devices(device), thread_count(n_jobs)
+    dense = matrix.dense() if isinstance(matrix, SparseMatrix) else matrix
+    return stream.look_up_on_devices(tree, dense, by_node, devices, threads)
 
 
 def _names_an_accelerator(device: DeviceChoice) -> bool:

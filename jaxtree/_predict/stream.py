@@ -1,6 +1,6 @@
 """Walking a large table in JAX: where it lies, or sent to devices in chunks of one shape."""
 
-from functools import partial
+from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import numpy as np
@@ -8,7 +8,6 @@ from jaxtyping import Float, Shaped, UInt32
 
 from jaxtree._data.jax_arrays import to_host, where_it_lies
 from jaxtree._kernels.devices import Device, resolve_devices
-from jaxtree._predict.chunks import look_up_in_chunks
 from jaxtree._predict.graph import capacity_for, graph, padded, records
 from jaxtree._predict.memo import per_tree
 from jaxtree._predict.walk import Table, over_shards, walk
@@ -54,16 +53,22 @@ def look_up_on_devices(
     most_rows = max(chunk_bytes // matrix[0].nbytes, 1)
     rows = min(capacity_for(rows_per_device, 1, GROWTH), most_rows)
 
-    def walk_chunk(table: Table, start: int, stop: int) -> UInt32[np.ndarray, "rows"]:
-        chunk = matrix[start:stop]
-        with where_it_lies():
-            slots = _walk_floats(table, chunk if len(chunk) == rows else padded(chunk, rows))
-        return to_host(slots)[: len(chunk)]
-
     with where_it_lies():
         tables = [_table(tree, matrix.itemsize // WORD_BYTES, device) for device in devices]
-    walkers = [partial(walk_chunk, tables[i % len(tables)]) for i in range(n_walkers)]
-    return look_up_in_chunks(graph(tree).node, by_node, len(matrix), rows, walkers)
+    node, result = graph(tree).node, np.empty((len(matrix), *by_node.shape[1:]), by_node.dtype)
+
+    def walk_chunk(start: int) -> None:
+        chunk, table = matrix[start : start + rows], tables[start // rows % len(tables)]
+        with where_it_lies():
+            slots = _walk_floats(table, chunk if len(chunk) == rows else padded(chunk, rows))
+        nodes = node.take(to_host(slots)[: len(chunk)])
+        # Any mode but "raise" writes straight into the result.
+        by_node.take(nodes, axis=0, out=result[start : start + rows], mode="clip")
+
+    # A pool that outlived the call would have no threads in a forked child.
+    with ThreadPoolExecutor(n_walkers, "jaxtree-predict") as pool:
+        list(pool.map(walk_chunk, range(0, len(matrix), rows)))
+    return result
 
 
 @jax.jit

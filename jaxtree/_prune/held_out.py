@@ -8,10 +8,11 @@ import numpy as np
 from jaxtyping import Float, Integer, Real
 
 from jaxtree._data.dataset import Dataset
+from jaxtree._predict import route
 from jaxtree._predict.batch import Placement, apply
-from jaxtree._predict.route import Parts, advance, branches
+from jaxtree._predict.route import Parts
 from jaxtree._prune.bottom_up import sum_children
-from jaxtree._prune.host_table import DeviceTable, on_host, row_weights, weighed_rows
+from jaxtree._prune.host_table import DeviceTable, on_host, row_weights, tested_cells, weighed_rows
 from jaxtree._tree import BLEND, Tree
 
 # Losses closer than this, relatively, are equal: the rounding of a sum of millions of weights.
@@ -115,30 +116,8 @@ def whole_and_blended(tree: Tree, sample: Sample) -> tuple[Parts, Integer[np.nda
 
 def visits(tree: Tree, matrix: Any, rows: Integer[np.ndarray, "some"]) -> Iterator[Parts]:
     """Every node that these rows pass through, in blocks of whole rows and of bounded size."""
-    limit = max(VISIT_CELLS // tree.value[0].size, tree.node_count)
-    size = limit // tree.node_count
-    while len(rows):
-        block = _visits_within(tree, matrix, rows[:size], limit)
-        if block is None:
-            size //= 2
-            continue
-        yield block
-        rows = rows[size:]
-        size = max(1, size * limit // (2 * len(block[0])))
-
-
-def _visits_within(
-    tree: Tree, matrix: Any, rows: Integer[np.ndarray, "some"], limit: int
-) -> Parts | None:
-    count = len(rows)
-    levels: list[Parts] = [(rows, np.zeros(count, np.intp), np.ones(count))]
-    while len(levels[-1][0]):
-        inner = ~tree._is_leaf[levels[-1][1]]
-        row, node, weight = (array[inner] for array in levels[-1])
-        branch = branches(tree, node, matrix[row, tree.feature[node]])
-        count += (branch >= 0).sum() + tree._n_children[node[branch == BLEND]].sum()
-        if count > limit:
-            return None
-        levels.append(advance(tree, (row, node, weight), branch))
-    row, node, weight = map(np.concatenate, zip(*levels, strict=True))
-    return row, node, weight
+    if not len(rows):
+        return
+    cells = tested_cells(tree, matrix.take(rows, axis=0), len(rows))
+    for row, node, weight in route.visits(tree, cells, VISIT_CELLS // tree.value[0].size):
+        yield rows[row], node, weight

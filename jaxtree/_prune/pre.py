@@ -1,13 +1,16 @@
 """Pre-pruning: a split is made only if it helps on a validation set."""
 
 import numpy as np
-from jaxtyping import Bool, Integer
+from jaxtyping import Bool, Float, Integer
 
-from jaxtree._predict.route import Parts, advance, branches, shares
+from jaxtree._predict.route import Parts, shares
 from jaxtree._prune.absolute_error import absolute_savings
 from jaxtree._prune.held_out import Sample, Tally
-from jaxtree._ragged import starts
+from jaxtree._ragged import ranges, starts
 from jaxtree._tree import BLEND, STOP, Tree
+
+# A listed category's key holds its node above this many bits of code.
+CODE_BITS = 32
 
 
 class ValidationGate:
@@ -29,16 +32,16 @@ class ValidationGate:
         `first_child`, in the same order.
         """
         parts = row, node, _ = self._take(nodes, first_child)
-        branch = branches(step, node, self._sample.matrix[row, step.feature[node]])
+        branch = _branches(step, node, self._sample.matrix[row, step.feature[node]])
         if step._impurity_name == "absolute_error":
-            savings = absolute_savings(step, self._sample, advance(step, parts, branch), ties=-1)
+            savings = absolute_savings(step, self._sample, _advance(step, parts, branch), ties=-1)
         else:
             savings = self._tally(step, parts, branch).error_savings(ties=-1)
         admitted = savings > 0
         admitted[0] = False
 
         branch[~admitted[node]] = STOP
-        row, child, weight = advance(step, parts, branch)
+        row, child, weight = _advance(step, parts, branch)
         born = admitted[step._parent] & step._is_leaf
         arrived = row, first_child + starts(born)[child], weight
         row, node, weight = map(np.concatenate, zip(self._waiting, arrived, strict=True))
@@ -58,10 +61,37 @@ class ValidationGate:
         """The rows in each would-be child. Those that blend are shared out as sums, not singly."""
         row, node, weight = parts
         blends, tally = branch == BLEND, Tally(step)
-        tally.add(self._sample, advance(step, parts, np.where(blends, STOP, branch)))
+        tally.add(self._sample, _advance(step, parts, np.where(blends, STOP, branch)))
         tally.add(self._sample, (row[blends], node[blends], weight[blends]))
         children = step._levels[2]
         parent, share = step._parent[children], shares(step)[children]
         tally.weight[children] += share * tally.weight[parent]
         tally.sums[children] += share[:, None, None] * tally.sums[parent]
         return tally
+
+
+def _branches(
+    step: Tree, nodes: Integer[np.ndarray, "n"], x: Float[np.ndarray, "n"]
+) -> Integer[np.ndarray, "n"]:
+    """The branch, STOP or BLEND that each value takes at its split."""
+    threshold, missing = step.threshold[nodes], np.isnan(x)
+    branch = (x > threshold).astype(np.intp)
+    if len(step._category_node):
+        coded = np.flatnonzero(np.isnan(threshold) & ~missing)
+        listed = (step._category_node << CODE_BITS) + step._category_code
+        keys = (nodes[coded] << CODE_BITS) + x[coded].astype(np.int64)
+        at = np.minimum(listed.searchsorted(keys), len(listed) - 1)
+        unseen = step._unseen_branch[nodes[coded]]
+        branch[coded] = np.where(listed[at] == keys, step._category_branch[at], unseen)
+    branch[missing] = step._missing_branch[nodes[missing]]
+    return branch
+
+
+def _advance(step: Tree, parts: Parts, branch: Integer[np.ndarray, "parts"]) -> Parts:
+    """Move parts one level down: to their branch, to every branch, or nowhere."""
+    row, node, weight = parts
+    blends = branch == BLEND
+    fan = np.where(blends, step._n_children[node], branch >= 0)
+    child = step._children[ranges(step._child_start[node] + np.maximum(branch, 0), fan)]
+    share = np.where(blends.repeat(fan), shares(step)[child], 1.0)
+    return row.repeat(fan), child, weight.repeat(fan) * share

@@ -149,7 +149,7 @@ def test_every_way_to_predict_takes_sparse_rows(estimator):
     assert pruned[0].to_text() == pruned[1].to_text()
 
 
-@pytest.mark.parametrize("n_rows", [batch.SMALL_TABLE_ROWS, 20_000])
+@pytest.mark.parametrize("n_rows", [1000, 20_000])
 def test_prediction_takes_memory_by_the_entries(n_rows):
     tree = trees.random_tree(0, trees.schema_of(3), "c45")
     narrow = trees.random_rows(0, tree._schema, n_rows)

@@ -44,16 +44,15 @@ def by_enumeration(tree, row):
 
 
 @pytest.mark.parametrize("kind", ["binary", "multiway", "c45"])
-@pytest.mark.parametrize("small_work", [0, math.inf], ids=["compiled", "python"])
-def test_values_follow_the_definition(kind, small_work, monkeypatch):
-    monkeypatch.setattr(shapley, "SMALL_WORK", small_work)
-    monkeypatch.setattr(shapley, "BLOCK_ROWS", 4)
+def test_values_follow_the_definition(kind):
     schema = random_trees.schema_of(3, "abcde", "abcdef")
     for seed in range(3):
         tree = random_trees.random_tree(seed, schema, kind)
         rows = random_trees.random_rows(seed, schema, 7)
         expected = [by_enumeration(tree, row) for row in rows]
-        np.testing.assert_allclose(shapley.shap_values(tree, rows), expected, atol=1e-14)
+        # More than a block of rows, and not a whole number of blocks.
+        values = shapley.shap_values(tree, np.tile(rows, (11, 1)))
+        np.testing.assert_allclose(values, expected * 11, atol=1e-14)
         np.testing.assert_allclose(shapley.expected_value(tree), worth(tree, rows[0], ()))
 
 

@@ -11,7 +11,6 @@ import sklearn.tree
 
 import jaxtree
 from jaxtree import DecisionTreeRegressor
-from jaxtree._grow.cpu_backend import workers
 from tests.median_search import CLOSE, Search
 from tests.tables import CONTINUOUS, MIXED, NUMBERS, TIED, make_table
 
@@ -224,13 +223,6 @@ def test_a_sparse_table_gives_the_dense_tree(splitter):
     assert_same_tree(*(fit(each, y, splitter=splitter) for each in (X, scipy.sparse.csr_array(X))))
 
 
-def test_the_loops_give_the_same_tree_as_python(monkeypatch):
-    table = make_table(12, 60, (4, "normal", 40), "real", missing=0.1, weights="fractional")
-    compiled = fit(*table, monotonic_cst=[0, 1, 0])
-    monkeypatch.setattr(workers, "INTERPRETED_CELLS", np.inf)
-    assert_same_tree(fit(*table, monotonic_cst=[0, 1, 0]), compiled)
-
-
 def test_the_deviation_of_whole_targets_is_rounded_once():
     model = fit([[3], [5], [3], [8], [5]], [6, 7, 3, 4, 3], max_leaf_nodes=2)
     assert model.tree_.impurity.tolist() == [7 / 5, 3 / 2, 4 / 3]
@@ -247,7 +239,7 @@ def test_a_model_is_saved_and_speaks_of_medians(tmp_path):
 
 def test_the_jax_back_end_and_several_devices_are_refused():
     X, y, _ = make_table(14, 20, NUMBERS, "real")
-    with pytest.raises(ValueError, match="'absolute_error' needs the Numba back end"):
+    with pytest.raises(ValueError, match="'absolute_error' needs the native core"):
         fit(X, y, backend="jax")
     with pytest.raises(ValueError, match="'absolute_error' runs on one CPU"):
         fit(X, y, device=jax.devices("cpu")[:2])

@@ -15,9 +15,7 @@ from jaxtree import C45Classifier
 from jaxtree._data.reading import read_training
 from jaxtree._data.sparse import SparseMatrix
 from jaxtree._prune.pessimistic import prune_pessimistic
-from jaxtree._prune.raising import prune, tasks
-from jaxtree._prune.raising.draft import draft_of
-from jaxtree._prune.raising.prune import prune_with_raising
+from jaxtree._prune.raising import prune_with_raising
 from tests.nested import assert_j48_tree, nested
 from tests.plain_j48 import PlainJ48
 from tests.reference import CLASSIFICATION, load_reference
@@ -95,17 +93,6 @@ def test_random_tables_give_the_plain_j48s_tree_without_raising(seed):
     assert_j48_tree(model, plain.nested())
     plain.prune(plain.root, raising=False)
     assert_j48_tree(model.prune("pessimistic"), plain.nested())
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_raising_gives_the_same_tree_compiled_or_not_and_after_any_pause(seed, monkeypatch):
-    X, y, weights = make_table(seed, 400, COLUMNS, 3, missing=0.05 * seed)
-    expected = C45Classifier().fit(X, y, weights)
-    monkeypatch.setattr(prune, "_compiles", lambda tree: False)
-    monkeypatch.setattr(tasks, "WORK_PER_CALL", 1)
-    # No room to spare, so that it is enlarged.
-    monkeypatch.setattr(prune, "draft_of", lambda tree, _: draft_of(tree, tree.node_count))
-    assert_j48_tree(C45Classifier().fit(X, y, weights), nested(expected))
 
 
 @pytest.mark.parametrize("form", ["columns", "sparse", "devices"])

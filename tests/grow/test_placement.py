@@ -44,7 +44,7 @@ def chosen(matrix, backend="auto", device=None, criterion="gini"):
     return jax_devices(matrix, criterion, backend, device)
 
 
-def test_one_cpu_takes_numba_unless_jax_is_asked_for_and_several_take_jax():
+def test_one_cpu_takes_native_unless_jax_is_asked_for_and_several_take_jax():
     cpus = jax.devices("cpu")
     assert chosen(LARGE, device="cpu") is None and chosen(SMALL, device=cpus[1:2]) is None
     assert chosen(SMALL, "jax") == cpus[:1] and chosen(SMALL, "jax", cpus[1]) == [cpus[1]]
@@ -78,8 +78,8 @@ def test_a_device_without_float64_is_passed_over_and_refused_by_name(unable, def
         chosen(SMALL, device=unable)
 
 
-@pytest.mark.parametrize("asked", [{"backend": "numba"}, {"criterion": "absolute_error"}])
-def test_what_needs_the_loops_stays_on_the_cpu_and_refuses_other_devices(asked, default):
+@pytest.mark.parametrize("asked", [{"backend": "native"}, {"criterion": "absolute_error"}])
+def test_what_needs_the_core_stays_on_the_cpu_and_refuses_other_devices(asked, default):
     default(GPU)
     assert chosen(LARGE, **asked) is None
     for device in (GPU, jax.devices("cpu")[:2]):
@@ -88,15 +88,8 @@ def test_what_needs_the_loops_stays_on_the_cpu_and_refuses_other_devices(asked, 
 
 
 def test_the_jax_back_end_refuses_absolute_error():
-    with pytest.raises(ValueError, match="'absolute_error' needs the Numba back end"):
+    with pytest.raises(ValueError, match="'absolute_error' needs the native core"):
         chosen(SMALL, "jax", criterion="absolute_error")
-
-
-def test_without_numba_jax_takes_over_unless_numba_is_asked_for(monkeypatch):
-    monkeypatch.setattr(placement, "numba_is_available", lambda: False)
-    assert chosen(SMALL) == jax.devices("cpu")[:1]
-    with pytest.raises(ImportError, match="Numba cannot be imported"):
-        chosen(SMALL, "numba")
 
 
 @pytest.mark.slow
@@ -104,7 +97,7 @@ def test_verbose_says_where_the_fit_runs_and_shows_the_compiling_once(capsys):
     # No other test has this many columns, so none has compiled its programs.
     X, y = np.eye(4, 23), [0, 1, 1, 0]
     DecisionTreeClassifier(verbose=True, n_jobs=1).fit(X, y)
-    assert "Fitting on the CPU, with the Numba back end on 1 thread." in capsys.readouterr().err
+    assert "Fitting on the CPU, with the native core on 1 thread." in capsys.readouterr().err
     for is_first in (True, False):
         DecisionTreeClassifier(verbose=True, backend="jax").fit(X, y)
         shown = capsys.readouterr().err

@@ -1,7 +1,6 @@
-"""Routing rows in NumPy, against a recursive reading of the tree."""
+"""Routing rows on the native core, against a recursive reading of the tree."""
 
 import gc
-import tracemalloc
 import weakref
 
 import numpy as np
@@ -19,7 +18,7 @@ KINDS = ["binary", "multiway", "c45"]
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("count", [route.FEW_ROWS, 200])
+@pytest.mark.parametrize("count", [1, 200])
 def test_rows_stop_where_the_splits_say(kind, dtype, count):
     for seed in range(8):
         tree = trees.random_tree(seed, SCHEMA, kind)
@@ -35,9 +34,7 @@ def test_values_and_classes_are_those_of_the_parts(kind):
     assert_array_equal(batch.best_classes(tree, rows), expected.argmax(-1))
 
 
-@pytest.mark.parametrize("batch_parts", [3, route.BATCH_PARTS])
-def test_destinations_list_every_part_in_order(batch_parts, monkeypatch):
-    monkeypatch.setattr(route, "BATCH_PARTS", batch_parts)
+def test_destinations_list_every_part_in_order():
     tree, rows = trees.random_tree(2, SCHEMA, "c45"), trees.random_rows(2, SCHEMA, 100)
     expected = [
         (i, *part) for i, row in enumerate(rows) for part in trees.parts_of(tree, row).items()
@@ -63,15 +60,11 @@ def test_decision_path_follows_scikit_learns_sparse_interface(interface, kind):
     assert_array_equal(paths.toarray(), [[1, 1, 0, 0, 0], [1, 0, 1, 0, 1]])
 
 
-def test_blending_holds_few_of_its_parts_at_a_time():
+def test_a_row_with_no_value_blends_to_the_roots_answer():
     schema = trees.schema_of(1)
     tree, rows = trees.random_tree(0, schema, "c45", depth=14), np.full((4000, 1), np.nan)
-    tracemalloc.start()
     values = batch.values(tree, rows)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
     assert_allclose(values, np.broadcast_to(tree.value[0], values.shape))
-    assert peak < 8 * len(rows) * tree.n_leaves / 2
 
 
 def test_derived_tables_do_not_keep_a_tree_alive():

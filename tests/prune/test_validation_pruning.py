@@ -10,12 +10,13 @@ from sklearn.base import clone, is_classifier
 
 from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
 from jaxtree._data.table import encode_table
-from jaxtree._predict import batch
-from jaxtree._predict.route import branches, stops
+from jaxtree._predict import batch, route
+from jaxtree._predict.placement import SMALL_TABLE_ROWS
 from jaxtree._prune import held_out
 from jaxtree._prune.host_table import SpreadTable
 from jaxtree._prune.pre import ValidationGate
 from jaxtree._tree import BLEND, STOP, collapse_nodes
+from tests.random_trees import branch_of
 from tests.tables import MIXED, make_table
 
 CASES = {
@@ -49,7 +50,7 @@ def plainly_pruned(model, how, X_val, y_val, sample_weight_val):
         own = error(node, weight)
         if tree.feature[node] < 0:
             return own
-        branch = branches(tree, np.full(len(y), node), matrix[:, tree.feature[node]])
+        branch = np.array([branch_of(tree, node, row) for row in matrix])
         split = error(node, weight * (branch == STOP))
         for index, child in enumerate(tree.children(node)):
             share = tree.weighted_n_node_samples[child] / tree.weighted_n_node_samples[node]
@@ -197,14 +198,14 @@ def test_cells_read_from_the_shards_of_a_table_keep_every_bit(layout):
 
 @pytest.mark.parametrize("pruning", ["cv", "reduced_error"])
 def test_many_held_out_rows_are_walked_where_the_parameters_say(pruning, monkeypatch):
-    placement, asked = {"device": "cpu", "backend": "numba", "n_jobs": 1}, []
+    placement, asked = {"device": "cpu", "backend": "native", "n_jobs": 1}, []
 
-    def look_up_large(tree, matrix, by_node, **given):
+    def look_up(tree, matrix, by_node, **given):
         asked.append(given)
-        return by_node[stops(tree, matrix)]
+        return route.look_up(tree, matrix, by_node, 1)
 
-    monkeypatch.setattr(batch, "look_up_large", look_up_large)
-    X, y, _ = make_table(0, 2 * batch.SMALL_TABLE_ROWS + 10)
+    monkeypatch.setattr(batch, "look_up", look_up)
+    X, y, _ = make_table(0, 2 * SMALL_TABLE_ROWS + 10)
     model = DecisionTreeClassifier(max_depth=2, cv=2, validation_fraction=0.5, **placement)
     model.set_params(pruning=pruning).fit(X, y).prune("reduced_error", X_val=X, y_val=y)
     assert asked == [placement] * (3 if pruning == "cv" else 2)

@@ -1,12 +1,11 @@
 """Each categorical column's split, from the tallies: two subsets, or a branch for each category."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float64, Int, UInt64
+from jaxtyping import Bool, Int, UInt64
 
-from jaxtree._grow.backend import CategoryTally, Pairs, Query
+from jaxtree._grow.backend import CategorySplits, CategoryTally, Pairs, Query
 from jaxtree._grow.categories.subsets import ItemRuns, Parting, best_subsets
 from jaxtree._grow.criteria.constraints import large_enough, limited_score
 from jaxtree._grow.criteria.formulas import Criterion
@@ -20,11 +19,6 @@ from jaxtree._typing import Host
 BATCH = 1 << 16
 
 
-class CategorySplits(NamedTuple):
-    score: Float64[Host, "pairs"]
-    branch: Int[Host, "listed"]
-
-
 # Scores a branch for each category, given the statistics, the runs and which item is the missing.
 Multiway = Callable[[Criterion, Host, ItemRuns, Host], CategorySplits]
 
@@ -35,11 +29,10 @@ def split_categories(
     pairs: Pairs,
     tally: CategoryTally,
     multiway: Multiway,
-    lot: UInt64[Host, "pairs"] | None,
+    draw_key: UInt64[Host, "pairs"] | None,
 ) -> CategorySplits:
-    """With each pair's `lot`, the subsets are drawn at random instead of searched for."""
+    """With each pair's `draw_key`, the subsets are drawn at random instead of searched for."""
     criterion, options, schema = problem.criterion, problem.options, problem.data.schema
-    min_rows = np.broadcast_to(options.min_samples_category, len(schema.columns))
     edges = np.append(0, tally.length.cumsum())
 
     def split(group: slice) -> CategorySplits:
@@ -50,13 +43,13 @@ def split_categories(
         if options.multiway:
             missing = code == schema.n_categories[column].repeat(length)
             return multiway(criterion, stats, runs, missing)
-        rare = criterion.layout.rows(stats) < min_rows[column].repeat(length)
+        rare = criterion.layout.rows(stats) < problem.min_category_rows[column].repeat(length)
         item, stats, runs = pool_rare(stats, runs, rare)
-        if lot is None:
-            parting = best_subsets(criterion, stats, runs, _is_limited(problem))
+        if draw_key is None:
+            parting = best_subsets(criterion, stats, runs, problem.is_limited)
         else:
-            parting = _random_subsets(criterion, stats, runs, lot[group])
-        branch = two_branches(parting.left[item], length, is_drawn=lot is not None)
+            parting = _random_subsets(criterion, stats, runs, draw_key[group])
+        branch = two_branches(parting.left[item], length, is_drawn=draw_key is not None)
         return CategorySplits(parting.score, branch)
 
     groups = pack_runs(tally.length, BATCH // criterion.layout.width + 1)
@@ -85,13 +78,6 @@ def branch_for_each(
     return CategorySplits(np.where(allowed, score, -np.inf), np.arange(len(owner)) - first[owner])
 
 
-def _is_limited(problem: Problem) -> bool:
-    """Poisson's need of positive sums counts as a limit."""
-    options = problem.options
-    has_limit = options.min_samples_leaf > 1 or options.min_weight_fraction_leaf > 0
-    return has_limit or not problem.criterion.centred
-
-
 def pool_rare(
     stats: Int[Host, "stats listed"], runs: ItemRuns, rare: Bool[Host, "listed"]
 ) -> tuple[Int[Host, "listed"], Int[Host, "stats items"], ItemRuns]:
@@ -114,10 +100,10 @@ def pool_rare(
     return item, pooled, runs._replace(length=np.diff(first_item, append=len(leaders)))
 
 
-def drawn_sides(length: Int[Host, "pairs"], lot: UInt64[Host, "pairs"]) -> Bool[Host, "items"]:
+def drawn_sides(length: Int[Host, "pairs"], draw_key: UInt64[Host, "pairs"]) -> Bool[Host, "items"]:
     """The items that go left: each with even odds, but never none or all of several."""
     first, owner = starts(length), owners(length)
-    value = uniform(lot[owner], 1 + np.arange(len(owner)) - first[owner])
+    value = uniform(draw_key[owner], 1 + np.arange(len(owner)) - first[owner])
     least, greatest = np.minimum.reduceat(value, first), np.maximum.reduceat(value, first)
     cut = np.clip(0.5, least, np.nextafter(greatest, least))
     return value <= cut[owner]
@@ -127,8 +113,8 @@ def _random_subsets(
     criterion: Criterion,
     stats: Int[Host, "stats items"],
     runs: ItemRuns,
-    lot: UInt64[Host, "pairs"],
+    draw_key: UInt64[Host, "pairs"],
 ) -> Parting:
-    goes_left = drawn_sides(runs.length, lot)
+    goes_left = drawn_sides(runs.length, draw_key)
     left = np.add.reduceat(stats * goes_left, starts(runs.length), 1, stats.dtype)
     return Parting(limited_score(criterion, left, runs.total - left, runs.limits), goes_left)

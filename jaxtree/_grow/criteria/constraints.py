@@ -7,7 +7,6 @@ import numpy as np
 from jaxtree._grow.criteria.formulas import Criterion
 from jaxtree._grow.criteria.numerics import Flags, Integers, Reals, maximum, minimum, real, where
 from jaxtree._grow.criteria.statistics import Layout, Stats
-from jaxtree._kernels.loops import inner
 from jaxtree._tree import C45_EPSILON
 
 # Means this close, relative to their size, count as equal under a monotonic constraint.
@@ -40,12 +39,10 @@ class SplitConstraints(NamedTuple):
     upper: Reals
 
 
-@inner
 def meets_limits(weight: Integers, rows: Integers, min_weight: Reals, min_rows: Integers) -> Flags:
     return (weight > 0) & (rows >= min_rows) & (real(weight) >= min_weight)
 
 
-@inner
 def keeps_direction(
     left: Reals, right: Reals, direction: Integers, lower: Reals, upper: Reals
 ) -> Flags:
@@ -55,7 +52,6 @@ def keeps_direction(
     return (direction == 0) | within & ((right - left) * direction + slack >= 0)
 
 
-@inner
 def least_side_weight(
     rules: CutRules,
     n_classes: int,

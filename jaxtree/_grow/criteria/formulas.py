@@ -3,11 +3,11 @@
 A higher score is better. Scores are in the units of the node's scale and compare only within it.
 Every difference is taken in integers first, since the textbook forms cancel.
 
-A score adds up one `term` for each sum. The methods marked `inner_method` are elementwise, so the
-loops of the CPU back end, the programs of the JAX back end and the host all run this one text.
+A score adds up one `term` for each sum. The JAX back end and the host run this text, and the
+native core its twin, `native/grow/criteria.hpp`.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,7 +19,6 @@ from jaxtree._grow.criteria.numerics import (
     ceil,
     information,
     integer,
-    log,
     log_ratio,
     maximum,
     minimum,
@@ -34,7 +33,6 @@ from jaxtree._grow.criteria.numerics import (
     where,
 )
 from jaxtree._grow.criteria.statistics import Layout, Stats
-from jaxtree._kernels.loops import inner, inner_method
 
 # Scores this close, relative to their scale, tie: some 100 roundings, and far below real gaps.
 TIE = 2.0**-45
@@ -42,13 +40,11 @@ TIE = 2.0**-45
 SLACK = 2.0**-40
 
 
-class _Fields(NamedTuple):
+@dataclass(frozen=True)
+class Criterion:
+    """`a`, `m` and `b` are integer weights: left of a cut or a bin, inside it, and right of it."""
+
     layout: Layout
-
-
-class Criterion(_Fields):
-    """A named tuple, since loops can take those. `a`, `m` and `b` are integer weights: left of a
-    cut or a bin, inside the bin, and right of it."""
 
     # What the tree's `impurity` measures.
     impurity_name = ""
@@ -57,26 +53,14 @@ class Criterion(_Fields):
     # Targets are measured from the middle of their range, not from zero.
     centred = True
 
-    def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and super().__eq__(other)
-
-    def __ne__(self, other: object) -> bool:
-        return not self == other
-
-    def __hash__(self) -> int:
-        return hash((type(self), self.layout))
-
-    @inner_method
     def term(self, left: Integers, right: Integers, a: Integers, b: Integers) -> Reals:
         """The part of a cut's score that one sum gives."""
         raise NotImplementedError
 
-    @inner_method
     def combine(self, terms: Reals, a: Integers, b: Integers) -> Reals:
         """The score, from the sum of the terms."""
         return terms
 
-    @inner_method
     def bound_term(
         self,
         left: Integers,
@@ -89,7 +73,6 @@ class Criterion(_Fields):
         """The part of a bin's bound that one sum gives."""
         raise NotImplementedError
 
-    @inner_method
     def combine_bound(
         self, terms: Reals, edge: Reals, a: Integers, m: Integers, b: Integers, squares: Reals
     ) -> Reals:
@@ -107,7 +90,6 @@ class Criterion(_Fields):
         """What `tie_floor` needs to know of a node."""
         raise NotImplementedError
 
-    @inner_method
     def tie_floor(self, best: Reals, scale: Reals) -> Reals:
         """The lowest score that ties with `best`. By default the error is even in √score."""
         return best - scale * (2 * sqrt(maximum(best, 0.0)) + scale)
@@ -122,23 +104,11 @@ class Criterion(_Fields):
         """A class's part of the impurity, from its share of the weight and that of the others."""
         raise NotImplementedError
 
-    @inner_method
-    def class_term(self, weight: Reals) -> Reals:
-        """f, where a side's score depends on its classes only through Σ f(class weight)."""
-        return 0.0
-
-    @inner_method
-    def side_score(self, terms: Reals, weight: Reals) -> Reals:
-        """From Σ f: a side's part of the score, less a constant. It cancels, so only screens."""
-        return 0.0
-
     # For regression.
 
-    @inner_method
     def round_target(self, z: Reals) -> Reals:
         return rint(z)
 
-    @inner_method
     def row_spread(self, t: Reals, q: Reals, span: Reals) -> Reals:
         """What a row with the sum t = qz in one of the outputs adds to the spread."""
         # XLA turns some divisions into such products, so all back ends must.
@@ -150,7 +120,6 @@ class Criterion(_Fields):
 
     # What follows from the above.
 
-    @inner_method
     def row_sums(self, z: Reals, q: Reals, span: Reals) -> tuple[Integers, Integers]:
         """What a row adds to one output's sum, and for that output to the spread.
 
@@ -165,7 +134,6 @@ class Criterion(_Fields):
         # Rounding up keeps the bound a bound.
         return total, integer(ceil(self.row_spread(t, q, span)))
 
-    @inner_method
     def open_floor(self, incumbent: Reals, scale: Reals) -> Reals:
         """The least score that can matter: columns tie with the best, and cuts with columns."""
         # A third tie covers the rounding between one kernel's score and another's.
@@ -198,7 +166,6 @@ class Criterion(_Fields):
         return self.combine_bound(terms, edge, a, m, b, real(layout.spread(parts[1])) * span)
 
 
-@inner
 def has_corners(layout: Layout) -> bool:
     """With two classes a bin's best cut would send one class each way: impurity is concave."""
     return layout.n_classes == 2 and layout.n_outputs == 1
@@ -257,12 +224,6 @@ class Gini(SquaredError):
     def class_impurity(self, share: Reals, others: Reals) -> Reals:
         return share * others
 
-    def class_term(self, weight: Reals) -> Reals:
-        return weight * weight
-
-    def side_score(self, terms: Reals, weight: Reals) -> Reals:
-        return terms / maximum(weight, 1.0)
-
 
 class Entropy(Criterion):
     """Minus the children's entropy, times weight, in nats."""
@@ -310,14 +271,7 @@ class Entropy(Criterion):
     def class_impurity(self, share: Reals, others: Reals) -> Reals:
         return information(share, others) / LN2
 
-    def class_term(self, weight: Reals) -> Reals:
-        return weight * log(maximum(weight, 1.0))
 
-    def side_score(self, terms: Reals, weight: Reals) -> Reals:
-        return terms - self.class_term(weight)
-
-
-@inner
 def _slope(of_class: Reals, weight: Reals, step: Reals) -> Reals:
     """The rise in a side's entropy per unit of weight, as one of its classes gains `step`."""
     grown = log_ratio(of_class + step, weight - of_class, False)
@@ -362,7 +316,7 @@ class Poisson(Criterion):
 
 
 class AbsoluteError(Criterion):
-    """The fall in absolute error. It is no sum of rows: `_grow/absolute_error` scores it."""
+    """The fall in absolute error. It is no sum of rows: the native core scores it."""
 
     impurity_name = "absolute_error"
     bounded = False

@@ -1,4 +1,4 @@
-"""Elementwise arithmetic that works alike on NumPy's arrays, JAX's, and the numbers in a loop."""
+"""Elementwise arithmetic that works alike on NumPy's arrays, JAX's, and plain numbers."""
 
 from collections.abc import Callable
 from functools import reduce
@@ -7,8 +7,6 @@ from types import ModuleType
 from typing import Any, TypeAlias
 
 import numpy as np
-
-from jaxtree._kernels.loops import in_loops_as, inner
 
 # One number, or an array of any shape and of either library. Their operators share no static type.
 Integers: TypeAlias = Any
@@ -33,67 +31,46 @@ def namespace(*values: Any) -> ModuleType:
     return np
 
 
-@in_loops_as(lambda value: np.float64(value))
 def real(value: Integers) -> Reals:
     return np.float64(value) if isinstance(value, _NUMBERS) else value.astype(np.float64)
 
 
-@in_loops_as(lambda value: np.int64(value))
 def integer(value: Reals) -> Integers:
     return np.int64(value) if isinstance(value, _NUMBERS) else value.astype(np.int64)
 
 
-@in_loops_as(lambda condition, yes, no: yes if condition else no)
 def where(condition: Flags, yes: Any, no: Any) -> Any:
     if isinstance(condition, _NUMBERS) and isinstance(yes, _NUMBERS) and isinstance(no, _NUMBERS):
         return yes if condition else no
     return namespace(condition, yes, no).where(condition, yes, no)
 
 
-@in_loops_as(lambda a, b: b if b > a else a)
 def maximum(a: Reals, b: Reals) -> Reals:
     return namespace(a, b).maximum(a, b)
 
 
-@in_loops_as(lambda a, b: b if b < a else a)
 def minimum(a: Reals, b: Reals) -> Reals:
     return namespace(a, b).minimum(a, b)
 
 
-@in_loops_as(lambda value: np.sqrt(value))
 def sqrt(value: Reals) -> Reals:
     return namespace(value).sqrt(value)
 
 
-@in_loops_as(lambda value: np.log(value))
-def log(value: Reals) -> Reals:
-    return namespace(value).log(value)
-
-
-@in_loops_as(lambda value: np.rint(value))
 def rint(value: Reals) -> Reals:
     return namespace(value).rint(value)
 
 
-@in_loops_as(lambda value: np.ceil(value))
 def ceil(value: Reals) -> Reals:
     return namespace(value).ceil(value)
 
 
-@in_loops_as(lambda value: np.float64(value).view(np.int64))
 def bits_of(value: Reals) -> Integers:
     return (np.float64(value) if isinstance(value, _NUMBERS) else value).view(np.int64)
 
 
-@in_loops_as(lambda bits: np.int64(bits).view(np.float64))
 def from_bits(bits: Integers) -> Reals:
     return bits.view(np.float64)
-
-
-@in_loops_as(lambda value: np.float64(np.int32(value)))
-def _small_real(value: Integers) -> Reals:
-    """Most processors turn only 32-bit integers into floats a vector at a time."""
-    return value.astype(np.int32).astype(np.float64)
 
 
 def sum_first(array: Any) -> Any:
@@ -114,7 +91,6 @@ def sum_terms(term: Callable[..., Any], *arrays: Any) -> Any:
     return reduce(add, (term(*(array[at] for array in arrays)) for at in range(len(arrays[0]))))
 
 
-@inner
 def product(a: Reals, b: Reals, unfused: bool) -> Reals:
     """XLA fuses a product into the sum that follows, which then rounds once and not twice.
 
@@ -123,7 +99,6 @@ def product(a: Reals, b: Reals, unfused: bool) -> Reals:
     return maximum(a * b, LOWEST) if unfused else a * b
 
 
-@inner
 def log_ratio(part: Reals, rest: Reals, unfused: bool) -> Reals:
     """log((part + rest) / part), exact to rounding even where `rest` is tiny. `part` is positive.
 
@@ -137,10 +112,9 @@ def log_ratio(part: Reals, rest: Reals, unfused: bool) -> Reals:
     square, series = s * s, 0.0
     for term in range(SERIES_TERMS - 1, -1, -1):
         series = product(series, square, unfused) + 2 / (2 * term + 1)
-    return product(_small_real(octaves), LN2, unfused) + product(s, series, unfused)
+    return product(real(octaves.astype(np.int32)), LN2, unfused) + product(s, series, unfused)
 
 
-@inner
 def information(part: Reals, rest: Reals) -> Reals:
     """part · log((part + rest) / part) in nats, and 0 for no part."""
     return part * log_ratio(where(part > 0, part, 1.0), rest, False)

@@ -8,7 +8,6 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from jaxtree._grow.criteria.numerics import Integers, Reals, maximum, rint, sum_first
-from jaxtree._kernels.loops import inner_method
 
 # An array of either library, of shape (statistics, ...).
 Stats: TypeAlias = Integers
@@ -50,7 +49,6 @@ class Layout(NamedTuple):
         """Averaged over the outputs. Classes have none, and give their weight."""
         return self.weight(stats) if self.n_classes else stats[self.n_sums + 1]
 
-    @inner_method
     def row_weight(self, weight: Reals, unit: Reals) -> Reals:
         """q, as a float. No row of positive weight rounds to nothing."""
         return maximum(rint(weight * unit), 1.0) if self.fractional else weight

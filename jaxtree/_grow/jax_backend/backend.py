@@ -18,7 +18,7 @@ from jaxtree._grow.backend import (
     Pairs,
     Parts,
     Query,
-    Tests,
+    Routings,
 )
 from jaxtree._grow.criteria.scales import FixedPointScale, NodeStats
 from jaxtree._grow.jax_backend.copies import copy_runs
@@ -90,9 +90,11 @@ class JaxBackend:
         length = np.bincount(tallies.pair[order[first]], minlength=len(pairs.node))
         return CategoryTally(length, tallies.code[order[first]], stats)
 
-    def partition(self, tests: Tests, groupings: Groupings, scale: FixedPointScale) -> Parts:
+    def partition(
+        self, routings: Routings, groupings: Groupings, scale: FixedPointScale, carry: Carry | None
+    ) -> Parts:
         schema = self.growths[0].problem.data.schema
-        return make_parts(self._halve, schema.n_categories, tests, groupings, scale)
+        return make_parts(self._halve, schema.n_categories, routings, groupings, scale)
 
     def value_ranges(
         self, query: Query, pairs: Pairs, above: Float64[Host, "pairs"]

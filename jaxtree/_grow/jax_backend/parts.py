@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from jaxtyping import Float64, Int
 
-from jaxtree._grow.backend import Groupings, Parts, Tests
+from jaxtree._grow.backend import Groupings, Parts, Routings
 from jaxtree._grow.criteria.scales import FixedPointScale, NodeStats
 from jaxtree._grow.jax_backend.partition import Halves, Halving
 from jaxtree._grow.records import assign, select
@@ -19,16 +19,16 @@ Halve = Callable[[Host, Host, FixedPointScale, Halving, Host], Halves]
 def make_parts(
     halve: Halve,
     n_categories: Int[Host, "columns"],
-    tests: Tests,
+    routings: Routings,
     groupings: Groupings,
     scale: FixedPointScale,
 ) -> Parts:
     """Binary splits take one round. A stretch holds its split's parts from `first` up to `stop`."""
-    first_part, n_splits = starts(tests.n_parts), len(tests.size)
-    split, start, size = np.arange(n_splits), tests.start, tests.size
-    first, stop = np.zeros(n_splits, np.int64), tests.n_parts
+    first_part, n_splits = starts(routings.n_parts), len(routings.size)
+    split, start, size = np.arange(n_splits), routings.start, routings.size
+    first, stop = np.zeros(n_splits, np.int64), routings.n_parts
     listed_part = first_part[groupings.split] + groupings.branch
-    is_missing = groupings.code == n_categories[tests.column[groupings.split]]
+    is_missing = groupings.code == n_categories[routings.column[groupings.split]]
     code = np.where(is_missing, np.nan, groupings.code)
     parts = None
     while len(split):
@@ -36,14 +36,14 @@ def make_parts(
         rightward = first_part[split] + middle, first_part[split] + stop
         first_code, stop_code, codes = _listed(listed_part, code, *rightward)
         halving = Halving(
-            column=tests.column[split],
-            low=np.where(middle == 1, tests.low[split], np.nan),
-            missing_right=~np.isnan(tests.low[split]) & (tests.missing_part[split] >= middle),
+            column=routings.column[split],
+            low=np.where(middle == 1, routings.low[split], np.nan),
+            missing_right=~np.isnan(routings.low[split]) & (routings.missing_part[split] >= middle),
             first_code=first_code,
             stop_code=stop_code,
         )
         halves = halve(start, size, select(scale, split), halving, codes)
-        parts = parts or _no_parts(halves, tests)
+        parts = parts or _no_parts(halves, routings)
         np.fmin.at(parts.high, split, halves.high)
         np.logical_or.at(parts.saw_missing, split, halves.saw_missing)
 
@@ -80,8 +80,8 @@ def _side_by_side(table: Host) -> Host:
     return table.swapaxes(-1, -2).reshape(*table.shape[:-2], -1)
 
 
-def _no_parts(like: Halves, tests: Tests) -> Parts:
-    count, n_splits = int(tests.n_parts.sum()), len(tests.size)
+def _no_parts(like: Halves, routings: Routings) -> Parts:
+    count, n_splits = int(routings.n_parts.sum()), len(routings.size)
     size, stats = jax.tree.map(
         lambda table: np.zeros((*table.shape[:-2], count), table.dtype), (like.size, like.stats)
     )

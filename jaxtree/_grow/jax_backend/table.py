@@ -30,7 +30,7 @@ from jaxtree._grow.jax_backend.search import lanes_of
 from jaxtree._grow.jax_backend.shard import Shard, column_spans, place, placing_calls, plan_shard
 from jaxtree._grow.jax_backend.tallies import tallying_call
 from jaxtree._grow.options import Options
-from jaxtree._grow.problem import Problem, Root, pose
+from jaxtree._grow.problem import Problem, Root, make_problem
 from jaxtree._kernels.devices import Device, check_not_forked
 
 # Candidates that one step of small nodes brings to the host: some 100 MiB.
@@ -102,7 +102,7 @@ def open_jax_table(
             if isinstance(matrix, SparseMatrix):
                 check_dense_size(matrix.shape)
             gaps = _sampled_gaps(matrix)
-            problem = pose(data, options, rules, roots, bool(gaps.any()))
+            problem = make_problem(data, options, rules, roots, bool(gaps.any()))
             programs = {device: Programs(device, watch) for device in local}
             table = _fitting_table(problem, roots, devices, programs, pool)
 
@@ -120,7 +120,7 @@ def open_jax_table(
             rules.missing_apart
             and any(exchange.gather(found[0]) if shared else found) > problem.blends
         ):
-            table.problem = pose(data, options, rules, roots, True)
+            table.problem = make_problem(data, options, rules, roots, True)
             with exchange.all_or_none(shared):
                 _check_memory(table, roots, placed=True)
         targets = host_targets(table.problem, table.shards[0].cells.keys.shape[0])
@@ -208,4 +208,4 @@ def _budget(growth: ShardGrowth) -> Budget:
     nodes = STEP_CANDIDATES // (problem.data.matrix.shape[1] + problem.layout.width)
     # The steps of C4.5 are copied out, each level on top of the last.
     entries = max(capacities.entries // 4, sizes.MIN_ROWS) if problem.blends else sizes.MAX_ENTRIES
-    return Budget(capacities.small, capacities.large_nodes, max(nodes, 1), entries, mixed=True)
+    return Budget(capacities.small, capacities.large_nodes, max(nodes, 1), entries)

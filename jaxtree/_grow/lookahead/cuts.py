@@ -20,7 +20,7 @@ from jaxtree._ragged import owners, ranges, starts
 from jaxtree._typing import Host
 
 
-class Runs(NamedTuple):
+class BinRuns(NamedTuple):
     """Sorted by node. Every node has some."""
 
     node: Int[Host, "runs"]
@@ -38,7 +38,7 @@ class Items(NamedTuple):
 class ScoredCuts:
     """A cut has the place of the last item that it sends left."""
 
-    runs: Runs
+    runs: BinRuns
     code: Int[Host, "listed"]
     left_weight: Float64[Host, "listed"]
     # The fall in the criterion's impurity, and in the goal's cost; -inf if the cut is not allowed.
@@ -60,7 +60,7 @@ class ScoredCuts:
     def run_of(self, places: Int[Host, "cuts"]) -> Int[Host, "cuts"]:
         return self.run_start.searchsorted(places, "right") - 1
 
-    def tests(self, places: Int[Host, "cuts"]) -> tuple[Int[Host, "cuts"], Groupings]:
+    def routings(self, places: Int[Host, "cuts"]) -> tuple[Int[Host, "cuts"], Groupings]:
         """The columns of these cuts, and where they send each bin."""
         run = self.run_of(places)
         length = self.runs.length[run]
@@ -97,9 +97,9 @@ def ordered_runs(
     pairs: Pairs,
     tally: CategoryTally,
     categorical: Bool[Host, "columns"],
-) -> tuple[Runs, Items]:
+) -> tuple[BinRuns, Items]:
     """`problem` is that of the binned table; `categorical` tells what its columns were."""
-    runs, last = Runs(*pairs, tally.length), tally.length.cumsum() - 1
+    runs, last = BinRuns(*pairs, tally.length), tally.length.cumsum() - 1
     items = Items(tally.code, tally.stats, np.ones(len(tally.code), bool))
     unordered = categorical[pairs.column]
     if unordered.any():
@@ -127,7 +127,7 @@ def _category_order(
     def means(stats: Int[Host, "stats n"]) -> Float64[Host, "sums n"]:
         return layout.sums(stats) / np.maximum(layout.weight(stats), 1)
 
-    min_rows = np.array(problem.options.min_samples_category)[pairs.column]
+    min_rows = problem.min_category_rows[pairs.column]
     rare = layout.rows(tally.stats) < min_rows[pair]
     stats = np.where(rare, np.add.reduceat(tally.stats * rare, first, 1)[:, pair], tally.stats)
     right = np.add.reduceat(tally.stats * branch, first, 1)
@@ -138,8 +138,8 @@ def _category_order(
 
 
 def _with_missing_first(
-    runs: Runs, items: Items, has_missing: Bool[Host, "runs"]
-) -> tuple[Runs, Items]:
+    runs: BinRuns, items: Items, has_missing: Bool[Host, "runs"]
+) -> tuple[BinRuns, Items]:
     source = owners(1 + has_missing)
     is_second, length = np.diff(source, prepend=-1) == 0, runs.length[source]
     place = ranges(starts(runs.length)[source] - is_second, length)

@@ -13,7 +13,9 @@ from tqdm import tqdm
 from jaxtree._data.dataset import Dataset
 from jaxtree._grow.backend import BinnedTable
 from jaxtree._grow.criteria.constraints import CutRules
-from jaxtree._grow.grower import TreeGrower, root_of
+from jaxtree._grow.grower import grow_roots, root_of
+from jaxtree._grow.levels.loop import TreeGrower
+from jaxtree._grow.levels.search import find_candidates
 from jaxtree._grow.lookahead.goal import Goal
 from jaxtree._grow.lookahead.growth import SampleTable
 from jaxtree._grow.lookahead.polish import Polisher
@@ -23,7 +25,6 @@ from jaxtree._grow.lookahead.search import Search
 from jaxtree._grow.options import Options
 from jaxtree._grow.placement import open_table
 from jaxtree._grow.problem import Root
-from jaxtree._grow.search import find_candidates
 from jaxtree._kernels.devices import DeviceChoice
 from jaxtree._tree import Tree
 from jaxtree._typing import Host
@@ -58,7 +59,7 @@ def grow_rivals(
     opener = partial(open_table, rules=CutRules(), backend=backend, device=device, n_jobs=n_jobs)
     layout = "{desc}: {percentage:3.0f}%|{bar}| [{elapsed}]"
     with opener(data, options, roots=roots, verbose=verbose) as table:
-        greedy_trees = TreeGrower(table, table.problem, roots).grow(verbose).trees()
+        greedy_trees = grow_roots(table, roots, verbose)
         with tqdm(
             total=len(roots), desc="Searching", bar_format=layout, disable=not verbose
         ) as bar:

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float64, Int
 
-from jaxtree._grow.backend import NO_SLOT, Backend, BinnedTable, Groupings, Pairs, Query, Tests
+from jaxtree._grow.backend import NO_SLOT, Backend, BinnedTable, Groupings, Pairs, Query, Routings
 from jaxtree._grow.criteria.constraints import SplitConstraints, large_enough
 from jaxtree._grow.criteria.scales import FixedPointScale
-from jaxtree._grow.grower import TreeGrower
+from jaxtree._grow.levels.loop import TreeGrower
 from jaxtree._grow.lookahead.cuts import ScoredCuts, ordered_runs
 from jaxtree._grow.lookahead.goal import LOSSES, Goal, Loss
 from jaxtree._grow.lookahead.sample import Sample
@@ -117,7 +117,7 @@ class Growth:
     def split(self, nodes: Level, column: Int[Host, "nodes"], groupings: Groupings) -> Level:
         """Each node's two children in turn. One may be empty."""
         count = len(column)
-        tests = Tests(
+        routings = Routings(
             start=nodes.start,
             size=nodes.size,
             n_parts=np.full(count, 2),
@@ -125,7 +125,7 @@ class Growth:
             low=np.full(count, np.nan),
             missing_part=np.ones(count, np.int64),
         )
-        parts = self.backend.partition(tests, groupings, self.table.scales(count))
+        parts = self.backend.partition(routings, groupings, self.table.scales(count), None)
         start = nodes.start.repeat(2)
         start[1::2] += parts.size[::2]
         return Level(start, parts.size, parts.stats.total, nodes.share.repeat(2))

@@ -12,7 +12,7 @@ from jaxtyping import Bool, Float64, Int
 from jaxtree._grow.lookahead.goal import Loss, Sums
 from jaxtree._grow.lookahead.sample import Sample, Split
 from jaxtree._grow.lookahead.search import ROOT, Sketch
-from jaxtree._grow.policy import WEIGHT_SLACK
+from jaxtree._grow.policies.cart import WEIGHT_SLACK
 from jaxtree._typing import Host
 
 # Passes over the tree, at most. Later ones rarely change anything.

@@ -6,13 +6,13 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from jaxtree._grow.backend import BinnedTable, CategoryTally, Groupings, Pairs
-from jaxtree._grow.candidates import NO_GROUPINGS, Candidates
-from jaxtree._grow.children import SplitBatch, select_splits, split_nodes
 from jaxtree._grow.criteria.constraints import large_enough
-from jaxtree._grow.grower import TreeGrower
+from jaxtree._grow.levels.children import SplitBatch, select_splits, split_nodes
+from jaxtree._grow.levels.loop import TreeGrower
 from jaxtree._grow.lookahead.sample import Sample, Split
 from jaxtree._grow.lookahead.search import ROOT, Sketch
 from jaxtree._grow.nodes import Nodes
+from jaxtree._grow.policies.candidates import NO_GROUPINGS, Candidates
 from jaxtree._grow.problem import Root
 from jaxtree._grow.records import join, select
 from jaxtree._ragged import starts
@@ -96,8 +96,7 @@ def _left_categories(
 
     sampled = np.isin(tally.code, code_of_rank)
     left[~sampled] = mostly_left(sampled)
-    min_rows = np.broadcast_to(problem.options.min_samples_category, len(n_categories))[column]
-    rare = problem.layout.rows(tally.stats) < min_rows
+    rare = problem.layout.rows(tally.stats) < problem.min_category_rows[column]
     left[rare] = mostly_left(rare)
     return left
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float64, Int
 
-from jaxtree._grow.backend import Groupings
+from jaxtree._grow.grown import Groupings
 from jaxtree._grow.lookahead.cuts import ScoredCuts
 from jaxtree._grow.lookahead.growth import Growth, Level, SampleTable
 from jaxtree._grow.records import join, select
@@ -47,12 +47,12 @@ def roll_out(
 ) -> list[Float64[Host, "candidates splits"]]:
     """The curves of each trial's candidates. All are roots of one frontier, as far as they fit."""
     counts = np.array([len(trial.places) for trial in trials])
-    owner, tests = owners(counts), [trial.cuts.tests(trial.places) for trial in trials]
-    column = np.concatenate([own for own, _ in tests])
+    owner, routings = owners(counts), [trial.cuts.routings(trial.places) for trial in trials]
+    column = np.concatenate([own for own, _ in routings])
     groupings = join(
         [
             own._replace(split=own.split + first)
-            for (_, own), first in zip(tests, starts(counts), strict=True)
+            for (_, own), first in zip(routings, starts(counts), strict=True)
         ]
     )
     size = np.array([len(trial.rows) for trial in trials])[owner]
@@ -88,7 +88,7 @@ def _complete(
 def _greedy_splits(
     growth: Growth, nodes: Level, depth: Int[Host, "nodes"]
 ) -> tuple[Float64[Host, "nodes"], Int[Host, "splits"], Int[Host, "splits"], Groupings]:
-    """Each node's `last_saving`; and the nodes that grow on, with their tests."""
+    """Each node's `last_saving`; and the nodes that grow on, with their routings."""
     searched = np.flatnonzero(growth.table.splittable(nodes))
     last_saving, none = np.zeros(len(depth)), np.zeros(0, np.int64)
     found, n_splits, done = [(none, none, Groupings(none, none, none))], 0, 0
@@ -97,7 +97,7 @@ def _greedy_splits(
         own, done = searched[done : done + len(best)], done + len(best)
         last_saving[own] = np.maximum(cuts.saving[cuts.best(cuts.saving)], 0)
         grows_on = (depth[own] > 1) & (cuts.gain[best] > -np.inf)
-        column, groupings = cuts.tests(best[grows_on])
+        column, groupings = cuts.routings(best[grows_on])
         found.append((own[grows_on], column, groupings._replace(split=groupings.split + n_splits)))
         n_splits += len(column)
     return last_saving, *join(found)

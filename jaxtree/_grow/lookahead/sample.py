@@ -81,8 +81,8 @@ def spread(n_rows: int, count: int, seed: int) -> Int[Host, "count"]:
     if count >= n_rows:
         return np.arange(n_rows)
     edges = np.arange(count + 1) * n_rows // count
-    lot = mix(mix(np.zeros(1, np.uint64), np.array([seed])), np.arange(count))
-    return edges[:-1] + (lot % np.diff(edges).astype(np.uint64)).astype(np.int64)
+    draw_key = mix(mix(np.zeros(1, np.uint64), np.array([seed])), np.arange(count))
+    return edges[:-1] + (draw_key % np.diff(edges).astype(np.uint64)).astype(np.int64)
 
 
 def sampled_root(problem: Problem, root: Root, count: int, seed: int) -> Root:

@@ -19,5 +19,5 @@ def on_jax(name, **parameters):
     return record.fitted(name, backend="jax", device=jax.devices()[0], **parameters).tree_
 
 
-def on_numba(name, **parameters):
-    return record.fitted(name, backend="numba", device="cpu", **parameters).tree_
+def on_native(name, **parameters):
+    return record.fitted(name, backend="native", device="cpu", **parameters).tree_

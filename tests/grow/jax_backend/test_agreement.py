@@ -1,6 +1,6 @@
-"""The JAX back end grows the Numba back end's trees, and its programs are fit for a GPU.
+"""The JAX back end grows the native core's trees, and its programs are fit for a GPU.
 
-`tests/released` holds the Numba back end to the release, so these hold the JAX back end to it too.
+`tests/released` holds the native core to the release, so these hold the JAX back end to it too.
 """
 
 from functools import partialmethod
@@ -18,7 +18,7 @@ from benchmarks.recording import recorded
 from jaxtree import DecisionTreeClassifier, DecisionTreeRegressor
 from jaxtree._grow.jax_backend import capacities, shard, tallies
 from tests.forms import assert_identical
-from tests.grow.jax_backend.released import C45, KINDS, MIXED, PLAIN, on_jax, on_numba
+from tests.grow.jax_backend.released import C45, KINDS, MIXED, PLAIN, on_jax, on_native
 from tests.released import cases
 from tests.tables import NUMBERS, make_table
 
@@ -38,13 +38,13 @@ def pytest_generate_tests(metafunc):
 
 
 def on_both(model, table):
-    """The JAX back end's tree, and the Numba back end's."""
-    choices = {"backend": "jax", "device": jax.devices()[0]}, {"backend": "numba", "device": "cpu"}
+    """The JAX back end's tree, and the native core's."""
+    choices = {"backend": "jax", "device": jax.devices()[0]}, {"backend": "native", "device": "cpu"}
     return [clone(model).set_params(**choice).fit(*table).tree_ for choice in choices]
 
 
 def test_both_back_ends_grow_the_identical_tree(released):
-    assert_identical(on_jax(released), on_numba(released))
+    assert_identical(on_jax(released), on_native(released))
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_both_back_ends_grow_the_identical_tree(released):
     ids=lambda parameters: next(iter(parameters)),
 )
 def test_other_kinds_of_split_are_identical_too(parameters):
-    assert_identical(on_jax(MIXED, **parameters), on_numba(MIXED, **parameters))
+    assert_identical(on_jax(MIXED, **parameters), on_native(MIXED, **parameters))
 
 
 def primitives(jaxpr):
@@ -97,7 +97,7 @@ def test_the_size_of_tiles_changes_nothing(name, overflow):
         patch.object(tallies, "TALLIES", 1),
         recorded() as recording,
     ):
-        assert_identical(on_jax(name, max_depth=5), on_numba(name, max_depth=5))
+        assert_identical(on_jax(name, max_depth=5), on_native(name, max_depth=5))
     names = [program.name for program in recording.calls]
     assert names.count("store_rows") > 1 and names.count("move") > 2 * 5 and overflow in names
 
@@ -116,7 +116,7 @@ def test_folds_with_repeated_rows_grow_together_as_on_the_cpu():
     rows = np.random.default_rng(0).integers(0, cases.BINNED, (2, cases.BINNED // 2))
     splits = [(train, np.setdiff1d(np.arange(cases.BINNED), train)) for train in rows]
     pruned = {"pruning": "cv", "cv": splits, "max_depth": 6}
-    assert_identical(on_jax(PLAIN, **pruned), on_numba(PLAIN, **pruned))
+    assert_identical(on_jax(PLAIN, **pruned), on_native(PLAIN, **pruned))
 
 
 @pytest.mark.parametrize(
@@ -130,21 +130,21 @@ def test_folds_with_repeated_rows_grow_together_as_on_the_cpu():
 def test_a_table_in_another_form_gives_the_same_tree(form):
     X, y, _ = cases.table("plain")
     model = clone(cases.CASES[PLAIN].estimator).set_params(backend="jax", device=jax.devices()[0])
-    assert_identical(model.fit(form(X), y).tree_, on_numba(PLAIN))
+    assert_identical(model.fit(form(X), y).tree_, on_native(PLAIN))
 
 
 def test_a_gap_that_the_sample_misses_is_found(monkeypatch):
     monkeypatch.setattr("jaxtree._grow.jax_backend.table._sampled_gaps", lambda X: X[0] > np.inf)
     name = "small_mixed-C45Classifier-unlimited"
-    assert_identical(on_jax(name), on_numba(name))
+    assert_identical(on_jax(name), on_native(name))
 
 
 def test_a_mesh_and_strict_settings_of_the_caller_change_nothing():
-    expected = on_numba(PLAIN)
+    expected = on_native(PLAIN)
     mesh = jax.make_mesh((2,), ("axis",), devices=jax.devices("cpu")[:2])
     with jax.set_mesh(mesh), jax.numpy_rank_promotion("raise"):
         assert_identical(on_jax(PLAIN), expected)
-        assert_identical(on_numba(PLAIN), expected)
+        assert_identical(on_native(PLAIN), expected)
 
 
 def test_extreme_values_are_parted_as_on_the_cpu():

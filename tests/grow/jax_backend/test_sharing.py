@@ -12,7 +12,7 @@ from jax.sharding import NamedSharding, PartitionSpec
 from examples.two_processes import launch
 from jaxtree import C45Classifier
 from jaxtree._grow.jax_backend.programs import Programs
-from jaxtree._predict import batch
+from jaxtree._predict import placement
 from tests.forms import assert_identical
 from tests.grow.jax_backend import process
 from tests.tables import make_table
@@ -64,7 +64,7 @@ def test_pruning_leaves_a_table_on_its_devices(pruning, monkeypatch):
         return value.fget(array)
 
     monkeypatch.setattr(type(sharded), "_value", property(guarded))
-    monkeypatch.setattr(batch, "SMALL_TABLE_ROWS", 0)
+    monkeypatch.setattr(placement, "SMALL_TABLE_ROWS", 0)
     assert_identical(model.fit(sharded, y).tree_, expected)
     with pytest.raises(AssertionError, match="to the host"):
         np.asarray(sharded)

@@ -126,8 +126,8 @@ def test_accuracy_on_real_tables(limit, part, least):
 @pytest.mark.parametrize("name", ["categories", "weights"])
 def test_the_tree_is_the_same_on_both_back_ends_and_any_threads(name):
     model, table = case(name)
-    expected = clone(model).set_params(backend="numba", n_jobs=1).fit(*table).tree_
-    for placement in ({"backend": "jax"}, {"backend": "numba", "n_jobs": 3}):
+    expected = clone(model).set_params(backend="native", n_jobs=1).fit(*table).tree_
+    for placement in ({"backend": "jax"}, {"backend": "native", "n_jobs": 3}):
         assert_identical(clone(model).set_params(**placement).fit(*table).tree_, expected)
 
 

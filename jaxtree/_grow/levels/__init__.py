@@ -1,0 +1,1 @@
+"""The level loop, which grows any tree on either back end."""

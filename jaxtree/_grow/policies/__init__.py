@@ -1,0 +1,1 @@
+"""What each algorithm decides around the search, such as which column wins."""

@@ -1,0 +1,1 @@
+"""The native core: its parts, its twins in Python, and its safety."""
