@@ -20,7 +20,7 @@ def worth(tree, row, known, node=0):
     """The prediction when only these columns are known."""
     if tree.feature[node] < 0:
         return tree.value[node]
-    branch = random_trees._branch(tree, node, row) if tree.feature[node] in known else BLEND
+    branch = random_trees.branch_of(tree, node, row) if tree.feature[node] in known else BLEND
     children, weight = tree.children(node), tree.weighted_n_node_samples
     if branch == STOP:
         return tree.value[node]

@@ -18,7 +18,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*parting rare categories")
 
 
 def fit(X, y, weights=None, **parameters):
-    return DecisionTreeRegressor(criterion="absolute_error", **parameters).fit(X, y, weights)
+    parameters = {"criterion": "absolute_error", "min_samples_category": 1} | parameters
+    return DecisionTreeRegressor(**parameters).fit(X, y, weights)
 
 
 def check(table, **parameters):
