@@ -52,19 +52,10 @@ def spelling_state(spelling: Spelling) -> dict[str, Any]:
 
 
 def read_spelling(state: dict[str, Any]) -> Spelling:
-    if "dates" in state:
-        state = _from_version_2(state)
     target, weight = state["target"], state["weight"]
     require(all(isinstance(name, str | None) for name in (target, weight)), "a name is not text")
     columns = {str(name): _read_reading(reading) for name, reading in state["columns"]}
     return Spelling(columns, _read_reading(state["others"]), target, weight)
-
-
-def _from_version_2(state: dict[str, Any]) -> dict[str, Any]:
-    """Versions 1 and 2 kept the markers and the date formats, and took the rest as fixed."""
-    others = {"missing": state["missing"], "decimal": ".", "century": POSIX_CENTURY}
-    columns = [[name, others | {"date_format": pattern}] for name, pattern in state["dates"]]
-    return {"columns": columns, "others": others, "target": None, "weight": None}
 
 
 def _reading_state(reading: Reading) -> dict[str, Any]:
