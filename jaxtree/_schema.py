@@ -45,7 +45,7 @@ class Column:
     too_wide: bool = False
     # By threshold, the table's own value that it stands for and prints as. C4.5's thresholds lie a
     # little above those, and it fills this in as it grows.
-    cut_values: dict[float, float] = field(default_factory=dict)
+    cut_values: dict[float, float] = field(default_factory=dict, repr=False)
 
     @cached_property
     def codes(self) -> dict[object, int]:

@@ -16,7 +16,9 @@ def nested(model, node=0):
         pairs = zip(groups, children, strict=True)
         return {"feature": name, "children": {level: child for (level,), child in pairs}}
     left, right = children
-    return {"feature": name, "threshold": tree.threshold[node], "left": left, "right": right}
+    threshold = tree.threshold.item(node)
+    threshold = tree._schema.columns[tree.feature[node]].cut_values.get(threshold, threshold)
+    return {"feature": name, "threshold": threshold, "left": left, "right": right}
 
 
 def assert_same_tree(ours, theirs, *, is_empty=lambda leaf: False, within=1e-9, at="root"):
@@ -28,7 +30,9 @@ def assert_same_tree(ours, theirs, *, is_empty=lambda leaf: False, within=1e-9, 
             assert ours[figure] == pytest.approx(theirs[figure], rel=1e-9, abs=2e-6), at
         return
     if "threshold" in theirs:
-        assert ours["threshold"] == pytest.approx(theirs["threshold"], rel=0, abs=within), at
+        # A float32 column's value prints as its shortest decimal.
+        forms = [ours["threshold"], float(np.float32(ours["threshold"]))]
+        assert pytest.approx(theirs["threshold"], rel=0, abs=within) in forms, at
         pairs = {side: (ours[side], theirs[side]) for side in ("left", "right")}
     else:
         own, other = ours["children"], theirs["children"]
@@ -41,6 +45,6 @@ def assert_same_tree(ours, theirs, *, is_empty=lambda leaf: False, within=1e-9, 
 
 
 def assert_j48_tree(model, theirs, apart=0):
-    """Our threshold is J48's plus its tolerance of 1e-6, unless the two lie `apart`."""
-    within = 1.001e-6 + apart
+    """Our threshold prints as J48's, unless the two lie `apart`."""
+    within = 1e-9 + apart
     assert_same_tree(nested(model), theirs, is_empty=lambda n: n.get("weight") == 0, within=within)

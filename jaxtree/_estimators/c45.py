@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
+from itertools import compress
 from typing import Any, ClassVar
 
 import jax
@@ -29,13 +29,10 @@ from jaxtree._estimators.hints import (
 )
 from jaxtree._estimators.options import count_rows
 from jaxtree._grow.options import Options
+from jaxtree._grow.policies.c45 import MIN_GAP
 
-# C4.5 cuts only between neighbours that are further apart than this.
-C45_MIN_GAP = 1e-5
 # With this many cuts left in a column, the lost ones hardly matter: large tables always lose some.
 ENOUGH_CUTS = 100
-# From the warning, through `_options`, `_plan` and `fit`, to the user's line.
-USER_FRAME = 5
 
 
 @documented
@@ -84,17 +81,17 @@ class C45Classifier(TreeClassifier):
 
     def _options(self, data: Dataset) -> Options:
         require_one_output(data, "C45Classifier")
-        warn_of_hidden_variation(data)
         return Options(
             criterion="c45",
             multiway=True,
             max_depth=self.max_depth,
             min_samples_leaf=count_rows(self.min_samples_leaf, len(data.y)),
+            exact_columns=_finer_than_the_tolerance(data),
         )
 
 
-def warn_of_hidden_variation(data: Dataset) -> None:
-    """Name the columns in which C4.5's tolerance rules out most cuts and leaves few."""
+def _finer_than_the_tolerance(data: Dataset) -> tuple[int, ...]:
+    """The columns in which J48's tolerance would rule out most cuts and leave few."""
     numeric = np.flatnonzero(~data.schema.categorical).tolist()
     counts: Any
     if isinstance(data.matrix, SparseMatrix):
@@ -105,25 +102,15 @@ def warn_of_hidden_variation(data: Dataset) -> None:
         with where_it_lies():
             matrix, count_gaps = sortable(data.matrix), jax.jit(_count_gaps)
             counts = jax.device_get([count_gaps(matrix, feature) for feature in numeric])
-    hidden = [
-        data.schema.columns[feature].name
-        for feature, (gaps, cuts) in zip(numeric, counts, strict=True)
-        if cuts < min(gaps / 2, ENOUGH_CUTS)
-    ]
-    if hidden:
-        warnings.warn(
-            f"C4.5 never splits between values within {C45_MIN_GAP} of each other, which hides "
-            f"most of the variation in {', '.join(map(repr, hidden))}. Scale the values up, or "
-            'use DecisionTreeClassifier(criterion="gain_ratio", multiway=True).',
-            stacklevel=USER_FRAME,
-        )
+    gaps, cuts = np.reshape(counts, (-1, 2)).T
+    return tuple(compress(numeric, cuts < np.minimum(gaps / 2, ENOUGH_CUTS)))
 
 
 def _count_gaps(matrix: Any, feature: int) -> tuple[Any, Any]:
     """How many pairs of neighbours differ, and how many by enough for C4.5 to part them."""
     values = matrix.__array_namespace__().sort(matrix[:, feature]).astype(np.float64)
     low, high = values[:-1], values[1:]
-    return (low < high).sum(), (low + C45_MIN_GAP < high).sum()
+    return (low < high).sum(), (low + MIN_GAP < high).sum()
 
 
 def _count_sparse_gaps(matrix: SparseMatrix) -> Integer[np.ndarray, "features 2"]:
@@ -135,6 +122,6 @@ def _count_sparse_gaps(matrix: SparseMatrix) -> Integer[np.ndarray, "features 2"
     order = np.lexsort((values, columns))
     columns, values = columns[order], values[order]
     low, high, in_one_column = values[:-1], values[1:], columns[:-1] == columns[1:]
-    kinds = (low < high, low + C45_MIN_GAP < high)
+    kinds = (low < high, low + MIN_GAP < high)
     counts = [np.bincount(columns[1:][in_one_column & kind], minlength=n_columns) for kind in kinds]
     return np.stack(counts, axis=1)

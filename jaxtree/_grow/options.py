@@ -28,6 +28,8 @@ class Options:
     max_leaf_nodes: int | None = None
     # Per column: 1 if the mean, or the share of class 1, must rise with it, -1 if fall, else 0.
     monotonic: tuple[int, ...] | None = None
+    # For "c45": the columns whose values are compared exactly, without J48's tolerances.
+    exact_columns: tuple[int, ...] = ()
     # For `max_features` and random splits.
     seed: int = 0
 

@@ -63,7 +63,9 @@ class Problem:
     @cached_property
     def min_gaps(self) -> Float64[Host, "columns"]:
         """A cut lies between neighbours with low + gap < high, in float64."""
-        return np.full(self.data.matrix.shape[1], self.rules.min_gap)
+        gaps = np.full(self.data.matrix.shape[1], self.rules.min_gap)
+        gaps[list(self.options.exact_columns)] = 0
+        return gaps
 
     @cached_property
     def min_category_rows(self) -> Int[Host, "columns"]:

@@ -14,7 +14,6 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 import jaxtree
@@ -244,14 +243,6 @@ def test_fits_from_two_threads_equal_those_in_series():
 
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(thresholds, [0, 1] * 2)) == list(map(thresholds, [0, 1] * 2))
-
-
-@pytest.mark.parametrize("wrap", [np.asarray, jnp.asarray, sparse.csr_array])
-def test_c45_warns_of_the_columns_that_its_tolerance_hides(wrap):
-    X = np.c_[np.arange(24) * 1e-7, np.arange(24) * 1e-4, np.ones(24), np.full(24, np.nan)]
-    with pytest.warns(UserWarning, match=r"variation in 'x0'\. ") as caught:
-        C45Classifier().fit(wrap(X), Y)
-    assert caught[0].filename == __file__
 
 
 def test_c45_takes_weights_as_rows_unless_they_are_shares():

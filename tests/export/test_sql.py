@@ -155,6 +155,15 @@ def test_a_float32_column_is_compared_with_the_unrounded_threshold(database):
     assert_sql_is_the_model(database, stump([0.1, 0.2]), X)
 
 
+@pytest.mark.parametrize("value", [0.1, 1235.56, 1235.57, 3e-7])
+def test_the_value_that_c45_prints_goes_left_from_a_column_of_either_float(database, value):
+    X, y = pd.DataFrame({"x": np.repeat([value, 2 * value], 5)}), [0] * 5 + [1] * 5
+    model = C45Classifier().fit(X, y)
+    for rows in (X, X.astype(np.float32)):
+        database.load(rows)
+        assert database.evaluate(model) == y
+
+
 def test_large_integers_are_compared_as_float64(database):
     X = pd.DataFrame({"x": 2**60 + np.arange(0, 600, 50)})
     assert_sql_is_the_model(database, stump([2**60, 2**60 + 256]), X)

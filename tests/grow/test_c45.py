@@ -1,10 +1,12 @@
 """C45Classifier against Weka's J48, and against a plain J48 on random tables."""
 
+import pickle
 import tracemalloc
 from dataclasses import replace
 
 import jax
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -67,6 +69,11 @@ def _flat(tree, at=""):
     if not isinstance(tree, dict):
         return {at: tree}
     return {path: v for key in tree for path, v in _flat(tree[key], f"{at}/{key}").items()}
+
+
+def _on_device(X):
+    with jax.enable_x64(True):
+        return jax.device_put(X)
 
 
 def _random_table(seed):
@@ -165,12 +172,60 @@ def test_a_value_within_the_tolerance_of_the_threshold_goes_left():
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
-    ("value", "printed"),
-    [(0.6, "0.600001"), (1.7, "1.700001"), (0, "1e-06"), (-3, "-2.999999"), (1e300, "1e+300")],
+    "printed", ["0.6", "75", "0", "-3", "1235.56", "1234567.86", "0.123456789012345", "1e+300"]
 )
-def test_a_threshold_with_its_tolerance_prints_short(value, printed):
-    model = C45Classifier().fit([[value]] * 5 + [[1e308]] * 5, ["left"] * 5 + ["right"] * 5)
-    assert f"x0 <= {printed}:" in model.to_text()
+def test_a_threshold_prints_as_the_tables_own_value(printed):
+    model = C45Classifier().fit([[float(printed)]] * 5 + [[1e308]] * 5, [0] * 5 + [1] * 5)
+    for each in (model, pickle.loads(pickle.dumps(model))):
+        assert f"x0 <= {printed}:" in each.to_text()
+        assert f"x0 > {printed} " in each.to_dot(feature_names=["x0"])
+        assert each.rules().to_dict()["conditions"][0] == f"x0 <= {printed}"
+
+
+@pytest.mark.parametrize("fitted_as", [np.float32, np.float64])
+@pytest.mark.parametrize("value", [0.1, 0.7, 75.3, 75.7, 1235.56, 1235.57, -1235.57, 1e-7, 3e-7])
+def test_the_printed_value_goes_left_in_either_float_and_every_export(value, fitted_as):
+    X = np.repeat([value, value + abs(value)], 5)[:, None]
+    y = np.repeat([0, 1], 5)
+    model = C45Classifier().fit(X.astype(fitted_as), y)
+    assert f"x0 <= {value}:" in model.to_text()
+    onnx = onnxruntime.InferenceSession(model.to_onnx().SerializeToString())
+    for rows in (X, X.astype(np.float32)):
+        assert_array_equal(model.predict(rows), y)
+        assert_array_equal(model.to_jax().apply(rows), y + 1)
+        assert_array_equal(model.to_sklearn().predict(rows), y)
+        assert_array_equal(onnx.run(None, {"X": rows.astype(float)})[0], y)
+        assert_array_equal(model.rules()[0].matches(rows), y == 0)
+
+
+def test_no_value_of_the_table_changes_sides_for_the_sake_of_float32():
+    # In float32 both 2^24 + 3 and 2^24 + 4 are the latter.
+    X = 2.0**24 + np.repeat([3, 4, 100], 5)[:, None]
+    y = np.repeat([0, 1, 1], 5)
+    assert_array_equal(C45Classifier().fit(X, y).predict(X), y)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("form", "backend"),
+    [(np.asarray, "auto"), (sparse.csr_array, "auto"), (np.asarray, "jax"), (_on_device, "auto")],
+)
+def test_sizes_in_metres_give_the_tree_of_nanometres(form, backend):
+    rng = np.random.default_rng(0)
+    # The second column keeps its tolerance, which hides the small step that marks the noise.
+    sizes, noise = rng.integers(60, size=300), rng.random(300) < 0.1
+    other = rng.integers(200, size=300) + 1e-7 * noise
+    y = (sizes // 15 + (other > 150)) % 2 ^ noise
+    sizes = np.where(rng.random(300) < 0.05, np.nan, sizes)
+    expected = C45Classifier().fit(np.c_[sizes, other], y).tree_
+    model = C45Classifier(backend=backend).fit(form(np.c_[sizes / 1e9, other]), y)
+    assert expected.n_leaves > 5
+    assert_array_equal(model.tree_.feature, expected.feature)
+    assert_array_equal(model.tree_._raw, expected._raw)
+    on_sizes = expected.feature == 0
+    assert_allclose(model.tree_.threshold[on_sizes], expected.threshold[on_sizes] / 1e9, 1e-6)
+    on_other = expected.feature == 1
+    assert_array_equal(model.tree_.threshold[on_other], expected.threshold[on_other])
 
 
 @pytest.mark.parametrize("subtree_under", ["a", "z"])

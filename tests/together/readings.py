@@ -28,13 +28,13 @@ LINE = re.compile(r"(?P<indent>(?:\|   )*)\|-- (?P<condition>.*?): .*\[node (?P<
 
 
 def check_readings(case, folder):
-    model, rows = case.model, case.probes
+    model, rows = case.model, _as_written(case.model, case.probes)
     _check_saved_copy(model, rows, folder)
     known = {name: column.dropna().unique() for name, column in case.X.items()}
     assert_array_equal(_follow_text(model.to_text(fallbacks=True), rows, known), model.apply(rows))
     # The short form holds for what training saw.
     seen = case.X if case.weights is None else case.X[case.weights > 0]
-    seen = seen[_unblended(model, seen)][:SEEN_ROWS]
+    seen = _as_written(model, seen[_unblended(model, seen)][:SEEN_ROWS])
     if len(seen):
         assert_array_equal(_follow_text(model.to_text(), seen, known), model.apply(seen))
     if model.n_outputs_ == 1:
@@ -55,6 +55,12 @@ def check_to_jax(case):
 @jax.jit(static_argnums=2)
 def _apply_and_answer(tree, rows, classifies):
     return tree.apply(rows), tree.predict_proba(rows) if classifies else tree.predict(rows)
+
+
+def _as_written(model, rows):
+    """C4.5 prints a table's own values: 0.1 for that float32, and not 0.10000000149011612."""
+    narrow = list(rows.select_dtypes("float32")) if isinstance(model, C45Classifier) else []
+    return rows.assign(**{name: rows[name].to_numpy().astype(str).astype(float) for name in narrow})
 
 
 def _unblended(model, rows):

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jaxtyping import Float64, Int, Int8, Int32
+from jaxtyping import Bool, Float64, Int, Int8, Int32
 
 from jaxtree._grow.backend import Query
 from jaxtree._grow.criteria.constraints import CutRules, SplitConstraints
@@ -78,6 +78,13 @@ class ShardGrowth:
         """The monotonic constraints of the shard's columns, if there are any."""
         problem = self.problem
         return problem.directions[self.shard.span][column] if problem.rules.monotonic else None
+
+    def exact(self, column: Int[Host, "..."]) -> Bool[Host, "..."] | None:
+        """Which of the shard's columns need no gap at a cut, if others do."""
+        problem = self.problem
+        if not problem.options.exact_columns:
+            return None
+        return problem.min_gaps[self.shard.span][column] == 0
 
     def shape_for(self, length: Int[Host, "runs"]) -> TileShape:
         """The tiles for one pass over these runs."""

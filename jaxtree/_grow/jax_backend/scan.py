@@ -139,6 +139,7 @@ def scan(
     tile: Tile,
     column: Int32[Array, "lanes runs"],
     direction: Int8[Array, "lanes runs"] | None,
+    exact: Bool[Array, "lanes runs"] | None,
     offsets: Offsets,
     missing: Int[Array, "stats runs"],
     facts: NodeFacts,
@@ -160,7 +161,8 @@ def scan(
     ordered, source = sort_runs(tile, cells)
     picked = jax.tree.map(jnp.ravel, picked).at(source)
     tables = _Tables(offsets, missing if scoring.has_missing else None, facts, direction)
-    items = _Items(tile.run[:, None], tile.offset, valid, picked, _may_cut(scoring, tile, ordered))
+    may_cut = _may_cut(scoring, tile, ordered, exact)
+    items = _Items(tile.run[:, None], tile.offset, valid, picked, may_cut)
     scores = _in_chunks(partial(_score_chunk, scoring, targets, tables), items, chunks)
     score, to_right, left_weight = scores
 
@@ -199,14 +201,20 @@ class _Items(NamedTuple):
 
 
 def _may_cut(
-    scoring: Scoring, tile: Tile, ordered: Int[Array, "lanes blocks block"]
+    scoring: Scoring,
+    tile: Tile,
+    ordered: Int[Array, "lanes blocks block"],
+    exact: Bool[Array, "lanes runs"] | None,
 ) -> Bool[Array, "lanes blocks block"]:
     following = jnp.roll(ordered.reshape(len(ordered), -1), -1, 1).reshape(ordered.shape)
-    if scoring.rules.min_gap:
-        low, high = (floats_of(keys).astype(jnp.float64) for keys in (ordered, following))
-        return low + scoring.rules.min_gap < high
     ends_run = tile.offset == tile.by_block(tile.length) - 1
-    return ((ordered != following) | ends_run) & (ordered != missing_key(ordered))
+    differ = ((ordered != following) | ends_run) & (ordered != missing_key(ordered))
+    if not scoring.rules.min_gap:
+        return differ
+    low, high = (floats_of(keys).astype(jnp.float64) for keys in (ordered, following))
+    apart = low + scoring.rules.min_gap < high
+    # Keys, unlike floats, keep subnormal values apart.
+    return apart if exact is None else jnp.where(tile.by_block(exact), differ, apart)
 
 
 def _score_chunk(
@@ -259,7 +267,8 @@ def _scan_call(
     lower, upper, missing, total = (_without_spread(layout, table) for table in stats)
     column = np.maximum(runs.column, 0).astype(np.int32)
     offsets = Offsets(lower, upper, runs.n_lower.astype(np.int32))
-    tables = column, growth.directions(column), offsets, missing, facts._replace(total=total)
+    by_column = column, growth.directions(column), growth.exact(column)
+    tables = *by_column, offsets, missing, facts._replace(total=total)
 
     statistics = len(tile.run) * tile.block * len(column) * layout.width
     wanted = statistics // (growth.capacities.tuning.sorted_cells * USUAL_WIDTH)

@@ -34,6 +34,8 @@ MANY_VALUED = 0.3
 AVERAGE_SLACK = 1e-3
 # Thresholds keep some decimal places beyond its tolerance.
 PLACES = 6 + FINER
+# A float32 that needs more digits than this in float64 was not written so by anyone.
+WRITTEN_DIGITS = 12
 
 
 class C45Policy(Policy):
@@ -167,12 +169,32 @@ class C45Policy(Policy):
         low: Float64[Host, "cuts"],
         high: Float64[Host, "cuts"],
     ) -> Float64[Host, "cuts"]:
-        """The column's largest training value up to the middle, plus the tolerance."""
+        """The column's largest training value up to the middle, with room for its other forms.
+
+        That value is what the threshold prints as, so the column is told it.
+        """
+        tolerant = self.problem.min_gaps[column] > 0
         middle = low / 2 + high / 2
         middle = np.where(middle < high, middle, low)
-        limit = np.where(middle + C45_EPSILON < high, _within_epsilon(middle), middle)
-        value = np.maximum(backend.largest_up_to(root, column, limit), low)
-        edge = rounded(value + C45_EPSILON, PLACES) + 0.0
+        # A value at the middle must count, however the two were rounded.
+        beyond = middle + np.where(tolerant, C45_EPSILON, (high - low) * C45_EPSILON)
+        limit = np.where(beyond < high, np.where(tolerant, _within_epsilon(middle), beyond), middle)
+        value = np.maximum(backend.largest_up_to(root, column, limit), low) + 0.0
+        edge = np.where(tolerant, rounded(value + C45_EPSILON, PLACES), value) + 0.0
+
+        columns = [self.problem.data.schema.columns[index] for index in column.tolist()]
+        is_number = np.isfinite(value) & [each.kind == "number" for each in columns]
+        written = _as_written(value)
+        # The value goes left in float32 too, unless float32 takes it for another in the table.
+        upper = np.maximum(_in_float32(value), written)
+        rises = is_number & (edge < upper) & (upper < np.minimum(high, _in_float32(high)))
+        if rises.any():
+            rises &= backend.largest_up_to(root, column, np.where(rises, upper, edge)) <= edge
+            edge = np.where(rises, upper, edge)
+
+        written = np.where(written <= edge, written, value)
+        for cut in np.flatnonzero(is_number).tolist():
+            columns[cut].cut_values[edge.item(cut)] = written.item(cut)
         return np.where(np.isfinite(value), edge, midway(low, high))
 
     def _many_valued(
@@ -189,3 +211,17 @@ def _within_epsilon(value: Float64[Host, "cuts"]) -> Float64[Host, "cuts"]:
     """The largest x with x - value < C45_EPSILON, to within a rounding."""
     edge = value + C45_EPSILON
     return np.where(edge - value < C45_EPSILON, edge, np.nextafter(edge, -np.inf))
+
+
+def _in_float32(value: Float64[Host, "cuts"]) -> Float64[Host, "cuts"]:
+    with np.errstate(over="ignore", under="ignore"):
+        return value.astype(np.float32).astype(np.float64)
+
+
+def _as_written(value: Float64[Host, "cuts"]) -> Float64[Host, "cuts"]:
+    """0.1 for the 0.10000000149011612 of a float32 column; any other value as it is."""
+    written = value.copy()
+    for cut in np.flatnonzero((_in_float32(value) == value) & (value != np.rint(value))).tolist():
+        if float(f"{value[cut]:.{WRITTEN_DIGITS}g}") != value[cut]:
+            written[cut] = float(str(np.float32(value[cut])))
+    return written
