@@ -40,7 +40,7 @@ def surveyed(schema: Schema, matrix: Matrix, of_integers: bool) -> Schema:
     elif isinstance(matrix, SparseMatrix):
         if matrix.dtype == np.float32 or matrix.shape[1] > MAX_SPARSE_COLUMNS:
             return schema
-        return _marked(schema, "too_fine", _too_fine(matrix.take(_sample(len(matrix))).dense()))
+        return _marked(schema, "too_fine", _too_fine(matrix.scipy[_sample(len(matrix))].toarray()))
     schema = _marked(schema, "empty", _empty(matrix))
     if matrix.dtype == np.float32:
         return schema

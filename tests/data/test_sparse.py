@@ -1,6 +1,7 @@
 """Sparse input stays sparse, and gives what the dense table gives."""
 
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -19,6 +20,7 @@ from jaxtree._data.reading import read_training
 from jaxtree._data.sparse import SparseMatrix
 from jaxtree._data.table import encode_table, read_table
 from jaxtree._predict import batch
+from jaxtree._schema import NumberedColumns, Schema
 from tests import random_trees as trees
 
 FORMATS = ["csr", "csc", "coo", "lil", "dok", "dia", "bsr"]
@@ -155,6 +157,9 @@ def test_prediction_takes_memory_by_the_entries(n_rows):
     narrow = trees.random_rows(0, tree._schema, n_rows)
     wide = sparse.hstack([sparse.csr_array(narrow), sparse.csr_array((n_rows, 100_000))])
     expected = batch.values(tree, SparseMatrix.from_scipy(sparse.csr_array(narrow)))
+    tree = replace(tree, _schema=Schema(NumberedColumns(wide.shape[1], "number")))
+    # Once, for what the tree prepares and keeps.
+    batch.values(tree, SparseMatrix.from_scipy(wide.tocsr()[:1]))
     tracemalloc.start()
     values = batch.values(tree, SparseMatrix.from_scipy(wide), n_jobs=2)
     peak = tracemalloc.get_traced_memory()[1]
