@@ -28,9 +28,6 @@ FITS = {
 
 
 def compare(X_train, X_test, y_train, y_test):
-    # Compile first, so that the times compare the methods.
-    for name in ("no pruning", "C4.5, with raising"):
-        FITS[name](X_train, y_train)
     results = {}
     for name, fit in FITS.items():
         start = time.perf_counter()
