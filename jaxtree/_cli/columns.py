@@ -3,7 +3,6 @@
 import re
 import warnings
 from argparse import Namespace
-from collections.abc import Callable
 from dataclasses import replace
 
 import pyarrow as pa
@@ -12,23 +11,23 @@ import pyarrow.compute as pc
 from jaxtree._cli import categories, dates, numbers, times
 from jaxtree._cli.names import quote
 from jaxtree._cli.table import Table
-from jaxtree._cli.text import BLANKS, FEW_VALUES, Choice, Text
+from jaxtree._cli.text import BLANKS, DASHES, FEW_VALUES, Choice, Text, is_number, is_text
 from jaxtree._export.formatting import number
 from jaxtree._storage.spelling import Reading
 
 # "Nearly all": above the three quarters of a scale such as 2, 3, 4, "5 or more".
 NEARLY_ALL = 0.8
 LEADING_ZERO = r"0\d+"
-_DASHES = ("-", "--", "–", "—")
 _TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
-
-Styles = set[str | None]
+# By the start of an Arrow type's name.
+_STORED_KINDS = {"bool": "boolean", "date": "date", "timestamp": "date", "duration": "duration"}
 
 
 def kind_of(text: Text, options: Namespace) -> str:
     """Judged from all of the cells."""
-    text = text.without((*BLANKS, *_DASHES))
-    if text.cells.null_count == len(text.cells):
+    if text.is_empty:
+        return "number"
+    if (text := text.without((*BLANKS, *DASHES))).is_empty:
         return "category"
     if dates.first_fit(text, options.date_format):
         return "date"
@@ -53,52 +52,69 @@ def kind_of(text: Text, options: Namespace) -> str:
 
 
 def read_columns(
-    table: Table, wanted: list[tuple[Text, str, Reading]], options: Namespace
+    table: Table, wanted: list[tuple[Text, Reading]], options: Namespace
 ) -> dict[str, Choice]:
-    """Each text as its kind. The reading is the model's, or in `fit` has only the markers.
+    """Each column by what is known of it: the model's record, or in `fit` perhaps only markers.
 
     Where a column's own cells allow several readings, the first of these decides: the options,
     the model, the file's other columns, and for 1.200 outside a file of semicolons, custom.
     """
-    found, settled, abandoned = {}, Styles(), Styles()
-    for text, kind, known in wanted:
-        found[text.name] = choices = _choices(table, text, kind, known, options)
-        if len(choices) == 1 and text.name not in table.decimals and _style(choices[0].reading):
-            settled.add(style := _style(choices[0].reading))
-            # This file is not spelled as the model's was.
-            abandoned |= {_style(known)} - {style}
+    found = [(text, known, _choices(table, text, known, options)) for text, known in wanted]
+    told = {
+        (_style(known), _style(choices[0].reading))
+        for text, known, choices in found
+        if len(choices) == 1 and is_text(text.cells) and not table.of(text.name).decimal
+    }
+    settled = {now for _, now in told if now}
+    # The model's styles in which this file is not spelled.
+    abandoned = {then for then, now in told if now and now != then}
+    _check_markers(options, settled)
+
+    def rank(name: str, known: Reading, reading: Reading) -> tuple[bool, ...]:
+        mark = table.of(name).decimal or options.decimal
+        is_alike = _style(reading) == _style(known) and reading.thousands in (None, known.thousands)
+        is_plain = not (reading.thousands or table.has_semicolons or known.decimal == ",")
+        return (
+            bool(mark) and reading.decimal == mark,
+            is_alike and _style(known) not in abandoned,
+            _style(reading) in settled,
+            reading.decimal == "." and (is_plain or reading.unit in ("$", "US$", "£")),
+        )
+
     chosen = {}
-    for text, kind, known in wanted:
-        choices = found[text.name]
-        for prefers in _preferences(table, text.name, known, options, settled, abandoned):
-            is_telling = any(not one.values.equals(choices[0].values) for one in choices[1:])
-            choices = (is_telling and [one for one in choices if prefers(one.reading)]) or choices
+    for text, known, choices in found:
+        if any(not one.values.equals(choices[0].values) for one in choices[1:]):
+            best = max(rank(text.name, known, one.reading) for one in choices)
+            choices = [one for one in choices if rank(text.name, known, one.reading) == best]
         reading, values, _ = _only(text, choices)
-        if kind == "number":
+        if reading.kind == "number":
             decimal, thousands = reading.decimal or options.decimal, options.thousands
             reading = replace(reading, decimal=decimal, thousands=reading.thousands or thousands)
             values = numbers.without_marked(values, reading)
-        chosen[text.name] = Choice(replace(reading, kind=kind), values)
-    _check_markers(options, settled)
+        chosen[text.name] = Choice(reading, values)
     return chosen
 
 
-def _choices(
-    table: Table, text: Text, kind: str, known: Reading, options: Namespace
-) -> list[Choice]:
+def _choices(table: Table, stored: Text, known: Reading, options: Namespace) -> list[Choice]:
+    if not is_text(stored.cells) and known.kind != "category":
+        return [_as_stored(stored.cells, known)]
+    text = stored.holding(stored.cells.cast(pa.string())).without(known.missing)
+    kind = known.kind or table.of(text.name).kind
+    kind = kind or ("category" if table.is_typed else kind_of(text, options))
+    known = replace(known, kind=kind)
+    if kind == "category" and table.is_typed:
+        # Parquet's categories keep the order that it flags.
+        cells = stored.cells if getattr(stored.cells.type, "ordered", False) else text.cells
+        return [Choice(known, pc.if_else(text.cells.is_valid(), cells, None))]
     text.refuse_spreadsheet_errors()
     if kind == "category":
         return [Choice(known, text.cells if options.keep_case else categories.merged(text))]
-    text = text.without(BLANKS)
-    if text.cells.null_count == len(text.cells):
-        return [Choice(Reading(missing=known.missing), text.cells.cast(pa.float64()))]
+    if (text := text.without(BLANKS)).is_empty:
+        return [Choice(Reading(kind, known.missing), text.cells.cast(pa.float64()))]
     if kind == "number":
-        return numbers.choices(text, known, options)
+        return numbers.choices(text, known, table.of(text.name).unit, options)
     if kind == "date":
-        declared = table.date_formats.get(text.name)
-        formats = [declared] if declared else options.date_format
-        known = replace(known, century=options.century or known.century)
-        return dates.choices(text, known, formats, options.zone or known.zone)
+        return dates.choices(text, known, table, options)
     if kind == "duration":
         bare, clock = times.without_clock(text, known.zone)
         known = replace(known, zone=clock)
@@ -110,24 +126,15 @@ def _choices(
     return [Choice(known, values)]
 
 
-def _preferences(
-    table: Table, name: str, known: Reading, options: Namespace, settled: Styles, abandoned: Styles
-) -> list[Callable[[Reading], bool]]:
-    def is_the_models(reading: Reading) -> bool:
-        is_alike = _style(reading) == _style(known) and reading.thousands in (None, known.thousands)
-        return is_alike and _style(known) not in abandoned
-
-    def is_customary(reading: Reading) -> bool:
-        is_plain = not (reading.thousands or table.has_semicolons or known.decimal == ",")
-        return reading.decimal == "." and (is_plain or reading.unit in ("$", "US$", "£"))
-
-    mark = table.decimals.get(name, options.decimal)
-    return [
-        lambda reading: bool(mark) and reading.decimal == mark,
-        is_the_models,
-        lambda reading: _style(reading) in settled,
-        is_customary,
-    ]
+def _as_stored(cells: pa.ChunkedArray, known: Reading) -> Choice:
+    """A column of Parquet or ARFF that is not text."""
+    if pa.types.is_decimal(cells.type):
+        cells = cells.cast(pa.float64())
+    if pa.types.is_floating(cells.type):
+        cells = pc.if_else(pc.is_nan(cells), None, cells)
+    kinds = (kind for start, kind in _STORED_KINDS.items() if str(cells.type).startswith(start))
+    kind = "number" if is_number(cells) else next(kinds, "category")
+    return Choice(replace(known, kind=kind, zone=getattr(cells.type, "tz", None)), cells)
 
 
 def _style(reading: Reading) -> str | None:
@@ -152,7 +159,7 @@ def _shown(value: object) -> str:
     return number(value) if isinstance(value, float) else str(value).removesuffix(" 00:00:00")
 
 
-def _check_markers(options: Namespace, styles: Styles) -> None:
+def _check_markers(options: Namespace, styles: set[str]) -> None:
     pairs = re.findall(r"[+-]?\d+,\d+", " ".join(options.missing_as_given or ()))
     if pairs and "," in styles and not options.decimal:
         raise ValueError(

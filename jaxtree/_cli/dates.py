@@ -1,13 +1,17 @@
 """Text as dates, with or without a time of day. Each order of their fields is a choice."""
 
 import re
+import warnings
+from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import date
+from datetime import date, datetime
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from jaxtree._cli.names import quote
+from jaxtree._cli.table import Table
 from jaxtree._cli.text import Choice, Text, some
 from jaxtree._cli.times import TIME_OF_DAY, ZONE, durations, in_utc
 from jaxtree._storage.spelling import POSIX_CENTURY, Reading
@@ -25,6 +29,8 @@ _DAY = (
     rf"|(\d\d?|{_YEAR}){_GAP}{_MONTH}{_GAP}\d\d?(\d\d)?|{_MONTH}{_GAP}\d\d?[-/, ]+\d\d(\d\d)?"
     rf"|{_MONTH}{_GAP}{_YEAR}|{_YEAR}{_GAP}{_MONTH}|{_MONTH}-\d\d"
 )
+# A spreadsheet's count of days, from 1927 to 2173.
+_SERIAL = r"\d{5}([.,]\d+)?"
 # A day's fields (Y is four digits, N one or two, B a month's name): the codes that they may be.
 _ORDERS = {
     "YNN": ["Ymd"], "NNY": ["dmY", "mdY"], "NNN": ["dmy", "mdy", "ymd"], "YN": ["Ym"], "NY": ["mY"],
@@ -54,15 +60,20 @@ def first_fit(text: Text, patterns: Sequence[str]) -> str | None:
     return None
 
 
-def choices(text: Text, known: Reading, formats: list[str], home: str | None) -> list[Choice]:
-    """`formats` are the user's, and `home` is the zone that tells what IST or the like means."""
+def choices(text: Text, known: Reading, table: Table, options: Namespace) -> list[Choice]:
+    declared = table.of(text.name).date_format
+    formats = [declared] if declared else options.date_format
+    known = replace(known, century=options.century or known.century)
     if not formats and (values := text.cast(pa.timestamp("us"))) is not None:
         return [Choice(replace(known, date_format=_ISO, century=_century(values, known)), values)]
+    stored = [known.date_format] if known.date_format else []
+    if some(text.distinct.matches(_SERIAL)) and not first_fit(text, [*formats, *stored]):
+        text = _without_serials(text, table.epoch)
     day, time, zone = _split(text)
     plans = _plans(day)
     # A stored format that no shape gives was the user's, too.
-    own = [] if any(known.date_format in plan for plan in plans) else [known.date_format]
-    if given := first_fit(text, [*formats, *filter(None, own)]):
+    own = [pattern for pattern in stored if not any(pattern in plan for plan in plans)]
+    if given := first_fit(text, [*formats, *own]):
         plans = [[given]]
         # strptime has applied an offset that does not end its cell.
         zone = zone.replace("^$", "Z") if "%z" in given.lower() else zone
@@ -85,20 +96,28 @@ def choices(text: Text, known: Reading, formats: list[str], home: str | None) ->
         if known.century is None and "%y" in "".join(plan):
             by_century = _likely({usual: values, past: read(plan, past)})
         for century, local in by_century.items():
-            values, clock = in_utc(text, local, zone, home)
-            option = f"--date-format '{pattern}'"
-            if len(by_century) > 1:
-                option += f" --century {century}"
+            values, clock = in_utc(text, local, zone, options.zone or known.zone)
+            option = f"--date-format '{pattern}'" + f" --century {century}" * (len(by_century) > 1)
             reading = replace(known, date_format=pattern, zone=clock)
             found.append(Choice(replace(reading, century=_century(local, known)), values, option))
-    return _without_unlikely_order(found, known)
-
-
-def _without_unlikely_order(found: list[Choice], known: Reading) -> list[Choice]:
-    """With slashes a short year is nearly always last: first, it would scatter the dates."""
+    # With slashes a short year is nearly always last: first, it would scatter the dates.
     others = [choice for choice in found if choice.reading.date_format != "%y/%m/%d"]
     is_unlikely = others and _span(found[-1].values) > _span(others[0].values)
     return others if is_unlikely and known.date_format != "%y/%m/%d" else found
+
+
+def _without_serials(text: Text, epoch: datetime) -> Text:
+    """A spreadsheet's counts of days, as ISO 8601."""
+    seconds = "to_seconds(round(86400 * replace(cell, ',', '.')::double))"
+    serials = text.matches(_SERIAL)
+    counts = text.holding(pc.if_else(serials, text.cells, None))
+    dated = counts.compute(f"($1 + {seconds})::text", epoch)
+    warnings.warn(
+        f"Column {quote(text.name)} has {text.first(serials)}. Such numbers are read as a "
+        f"spreadsheet's count of days, this one as {dated.drop_null()[0].as_py()[:10]}.",
+        stacklevel=1,
+    )
+    return text.holding(pc.coalesce(dated, text.cells))
 
 
 def _split(text: Text) -> tuple[Text, pa.ChunkedArray, Text]:
@@ -161,8 +180,6 @@ def _refuse_strays(
             text.refuse(strays, f"{why}this file has another format, pass --date-format.")
     best = min((values for _, values in tried), key=lambda values: values.null_count)
     why = "where a date should be. Correct it, list it in --missing, or pass --date-format."
-    if text.share(r"\d{5}(\.\d+)?") == 1:
-        why = "a spreadsheet's count of days from 1900 or from 1904. Format the column as dates."
     text.refuse(text.unread(best), why)
 
 

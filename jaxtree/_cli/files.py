@@ -1,14 +1,14 @@
 """A data file as a table, by the reader that its name calls for."""
 
-import codecs
 import gzip
 import io
+import re
 from argparse import Namespace
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet
-import webencodings
+from bs4.dammit import EncodingDetector
 
 from jaxtree._cli.names import Wanted
 from jaxtree._cli.rows import read_delimited
@@ -33,16 +33,21 @@ def read_file(options: Namespace, wanted: Wanted) -> Table:
         table = pyarrow.parquet.ParquetFile(pa.BufferReader(content)).read()
         # pandas stores an unnamed index under such a name.
         names = ["" if name.startswith("__index_level_") else name for name in table.column_names]
-        return Table(named(names, table.columns), typed=frozenset(names))
-    encoding = webencodings.Encoding(options.encoding, codecs.lookup(options.encoding))
+        return Table(named(names, table.columns), is_typed=True)
+    content, marked = EncodingDetector.strip_byte_order_mark(content)
     try:
         # As UTF-8, since `StringIO` would hold four bytes for each letter.
-        content = webencodings.decode(content, encoding, "strict")[0].encode()
+        content = _unfenced(content.decode(marked or options.encoding)).encode()
     except UnicodeError as error:
         raise ValueError(
-            f"{options.data} is not {options.encoding} text ({error}). Name its encoding, as in "
-            "--encoding cp1252 (Windows). If it is a workbook or an archive, save the table as "
-            "CSV or .xlsx."
+            f"{options.data} is not {marked or options.encoding} text ({error}). Name its "
+            "encoding, as in --encoding cp1252 (Windows). If it is a workbook or an archive, "
+            "save the table as CSV or .xlsx."
         ) from None
     text = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
     return read_arff(text) if suffix == ".arff" else read_delimited(text, options, wanted)
+
+
+def _unfenced(text: str) -> str:
+    """Without Markdown's fence, which comes along when a table is copied from a page."""
+    return fenced[1] if (fenced := re.fullmatch(r"(?s)\s*```\w*(.*)```\s*", text)) else text

@@ -1,6 +1,8 @@
 """The entry point: run one command, and turn warnings and failures into a line each."""
 
+import codecs
 import importlib
+import io
 import os
 import sys
 import warnings
@@ -13,7 +15,7 @@ import jax
 from jaxtree._cli.arguments import FLAGS, parse
 from jaxtree._export.formatting import escape
 
-_READERS = ("arff", "duckdb", "openpyxl", "pyarrow", "python_calamine", "webencodings")
+_READERS = ("arff", "bs4", "duckdb", "openpyxl", "pyarrow", "python_calamine")
 _EXTRAS = dict.fromkeys(_READERS, "cli") | {"matplotlib": "plot"}
 # What a shell reports for a program that SIGINT or SIGPIPE ended.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
@@ -23,6 +25,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status."""
     options = parse(argv)
     _keep_compilations()
+    for stream in (sys.stdout, sys.stderr):
+        # The C locale names ASCII for want of a choice, and UTF-8 writes ASCII text alike.
+        if isinstance(stream, io.TextIOWrapper) and codecs.lookup(stream.encoding).name == "ascii":
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)

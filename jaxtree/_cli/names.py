@@ -20,6 +20,8 @@ class Wanted(NamedTuple):
 
 def fold(text: str) -> str:
     """The text without differences of letter case, spacing, Unicode form or a closing full stop."""
+    # Under an ASCII locale, the other letters of an argument arrive as escaped bytes.
+    text = text.encode(errors="surrogateescape").decode(errors="replace")
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
 
 

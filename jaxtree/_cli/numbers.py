@@ -29,18 +29,19 @@ def look_alike(text: Text, options: Namespace) -> pa.ChunkedArray:
     return pc.or_(digits.matches(_grammar(".")), digits.matches(_grammar(","))).fill_null(False)
 
 
-def choices(text: Text, known: Reading, options: Namespace) -> list[Choice]:
+def choices(text: Text, known: Reading, heading: str | None, options: Namespace) -> list[Choice]:
+    """`heading` is the unit that a row under the header gives."""
     top = text.holding(text.cells.drop_null()[:_FIRST_ROWS])
     has_point, plain = text.contains("."), text.plain_numbers
     if plain is not None and not (has_point and options.thousands == "."):
-        unit, units = "", text
+        unit = ""
         found = [Choice(replace(known, decimal="." if has_point else None, thousands=None), plain)]
         if has_point and all(part.share(_MAYBE_GROUPED) == 1 for part in (top, text)):
             grouped = pc.replace_substring(text.cells, ".", "").cast(pa.float64())
             found.append(Choice(replace(known, decimal=",", thousands="."), grouped))
     else:
         sign, digits, units = _split(text.distinct, [*options.unit, *filter(None, [known.unit])])
-        unit = _shared_unit(text, units := text.holding(text.spread(units.cells)))
+        unit = _shared_unit(text, text.holding(text.spread(units.cells)))
         found = []
         for decimal, other in ((".", ","), (",", ".")):
             if decimal != options.thousands:
@@ -49,8 +50,10 @@ def choices(text: Text, known: Reading, options: Namespace) -> list[Choice]:
                 found.append(Choice(reading, text.spread(_values(sign, digits, decimal))))
         _refuse_strays(text, found, options)
     found = [choice for choice in found if choice.values.null_count == text.cells.null_count]
-    if known.kind and (why := _change_of_unit(unit, known.unit, found[0].values, options.unit)):
-        text.refuse(pc.equal(units.cells, unit) if unit else text.cells.is_valid(), why)
+    given = options.unit if unit else [*options.unit, heading or ""]
+    unit = unit or heading or ""
+    if options.command != "fit" and (why := _change_of_unit(unit, known.unit, found[0], given)):
+        text.refuse(text.cells.is_valid(), why)
     return [
         Choice(replace(reading, unit=unit), values, f"--decimal {reading.decimal}")
         for reading, values, _ in found
@@ -151,15 +154,14 @@ def _shared_unit(text: Text, units: Text) -> str:
     return usual
 
 
-def _change_of_unit(
-    unit: str, fitted: str | None, values: pa.ChunkedArray, given: list[str]
-) -> str:
+def _change_of_unit(unit: str, fitted: str | None, read: Choice, given: list[str]) -> str:
     """Why these numbers cannot be held against a model's thresholds; "" if they can."""
     if unit and fitted and _folded(unit) != _folded(fitted):
-        return f"but the model was fitted on {quote(fitted)}. Convert it."
+        return f"but the model was fitted on {quote(fitted)}. Convert it from {quote(unit)}."
     if unit and not fitted and _folded(unit) not in map(_folded, given):
         return f"but the model knows no unit for it. If it is the same, pass --unit {quote(unit)}."
-    if not unit and fitted == "%" and "%" not in given and 0 < pc.max(pc.abs(values)).as_py() <= 1:
+    is_fraction = fitted == "%" and 0 < pc.max(pc.abs(read.values)).as_py() <= 1
+    if not unit and is_fraction and "%" not in given:
         return "but the model was fitted on %, so 0.5 may be 0.5% or 50%. For 0.5%, pass --unit %."
     return ""
 

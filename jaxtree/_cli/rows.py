@@ -6,14 +6,16 @@ import warnings
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain, islice, product
 from typing import Any, TextIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from jaxtree._cli.margins import text_table
 from jaxtree._cli.names import Wanted, absence, match, quote
-from jaxtree._cli.table import Table, named
+from jaxtree._cli.table import Table
 
 # Lines that may stand above the header: more than any report's title block.
 TITLE_LINES = 50
@@ -23,7 +25,6 @@ _DELIMITERS = "\t;|,"
 _STAND_IN = "\x1f"
 # Rows held as Python objects at a time, which keeps memory near the file's size.
 _CHUNK_ROWS = 8192
-_TOTAL = re.compile(r"(?i)(grand )?(totals?|sum):?")
 _NO_HEADER = "If the file has no header, pass --no-header, which names the columns 1, 2, ..."
 
 Row = list[str]
@@ -49,7 +50,7 @@ def read_delimited(text: TextIO, options: Namespace, wanted: Wanted) -> Table:
     columns = to_columns(rows, width)
     if len(delimiter) > 1:
         columns = [pc.replace_substring(column, _STAND_IN, delimiter) for column in columns]
-    return Table(text_columns(names[:width], columns), has_semicolons=delimiter == ";")
+    return replace(text_table(names[:width], columns, options), has_semicolons=delimiter == ";")
 
 
 def find_header(
@@ -89,26 +90,6 @@ def to_columns(rows: Iterator[Row], width: int) -> list[pa.ChunkedArray]:
         trimmed = pc.utf8_trim_whitespace(pa.array(chunk, pa.string()))
         chunks.append(pc.if_else(pc.equal(trimmed, ""), None, trimmed))
     return [pa.chunked_array([c[i::width] for c in chunks], pa.string()) for i in range(width)]
-
-
-def text_columns(names: list[str], cells: list[pa.ChunkedArray]) -> dict[str, pa.ChunkedArray]:
-    """By name. A second header or a row of totals would pass for data, and is refused."""
-    columns = named(names, cells)
-    same = pa.scalar(len(columns) > 1 and not all(map(str.isdigit, columns)))
-    for name, column in columns.items():
-        same = pc.and_(same, pc.equal(column, name))
-        if not pc.any(same).as_py():
-            break
-    else:
-        row = pc.index(same, True).as_py() + 1
-        raise ValueError(f"Data row {row} repeats the header; remove it.")
-    # The first cell that is filled in the last row that has any.
-    ends = [pc.max(pc.indices_nonzero(column.is_valid())).as_py() or 0 for column in cells]
-    column, row = cells[ends.index(max(ends))], max(ends)
-    label = column[row].as_py() or ""
-    if row > 1 and _TOTAL.fullmatch(label) and pc.index(column, label).as_py() == row:
-        raise ValueError(f"Data row {row + 1}, {quote(label)}, holds totals; remove it.")
-    return columns
 
 
 def _is_full(row: Row) -> bool:

@@ -3,26 +3,30 @@
 import warnings
 from collections import Counter
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from jaxtree._cli.names import find, listing, match, quote
+from jaxtree._storage.spelling import Reading
 
 
 @dataclass(frozen=True)
 class Table:
     columns: dict[str, pa.ChunkedArray]
-    # The columns whose type the file declares. The others are trimmed text, null where empty.
-    typed: frozenset[str] = frozenset()
-    # What a column's declaration says of the task, should it be the target.
-    tasks: dict[str, str] = field(default_factory=dict)
-    # Of ARFF's dates, and of the numbers that a sheet holds as such.
-    date_formats: dict[str, str] = field(default_factory=dict)
-    decimals: dict[str, str] = field(default_factory=dict)
+    # Whether the file has types. Otherwise every column is trimmed text, null where empty.
+    is_typed: bool = False
+    # ARFF's kinds and formats, the decimal mark of a sheet's own numbers, and a row of units.
+    declared: dict[str, Reading] = field(default_factory=dict)
     # Spreadsheets write them where the decimal mark is a comma.
     has_semicolons: bool = False
+    # Day 0 of a spreadsheet's count of days. A workbook may name another.
+    epoch: datetime = datetime(1899, 12, 30)
+
+    def of(self, name: str) -> Reading:
+        return self.declared.get(name, Reading())
 
     def chosen(self, given: list[str], role: str) -> list[str]:
         """An item is one name or, if the table has no such column, several with commas between."""

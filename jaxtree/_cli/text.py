@@ -15,6 +15,7 @@ from jaxtree._storage.spelling import Reading
 MISSING = ("NA", "N/A", "?", "n/a", "#N/A", "NaN", "nan", "NULL", "null", r"\N")
 # These can be nothing else among numbers and dates, whatever --missing lists.
 BLANKS = (*MISSING, ".")
+DASHES = ("-", "--", "–", "—")
 # More distinct numbers than this are measurements, and neither a scale nor classes.
 FEW_VALUES = 20
 # What stands in a sheet's cell whose formula has no saved value.
@@ -45,6 +46,10 @@ class Text:
     @cached_property
     def plain_numbers(self) -> pa.ChunkedArray | None:
         return self.cast(pa.float64())
+
+    @property
+    def is_empty(self) -> bool:
+        return bool(self.cells.null_count == len(self.cells))
 
     def holding(self, cells: pa.ChunkedArray) -> "Text":
         return Text(self.name, cells, self.otherwise)
@@ -109,6 +114,14 @@ class Text:
             error = quote(self.cells.filter(errors)[0].as_py())
             why = f"a spreadsheet's error. Correct it or, if it is missing, pass --missing {error}."
             Text(self.name, self.cells).refuse(errors, why)
+
+
+def is_text(cells: pa.ChunkedArray) -> bool:
+    return cells.type in (pa.string(), pa.large_string()) or pa.types.is_dictionary(cells.type)
+
+
+def is_number(cells: pa.ChunkedArray) -> bool:
+    return bool(pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type))
 
 
 def some(marked: pa.ChunkedArray) -> bool:

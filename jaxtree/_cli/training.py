@@ -4,18 +4,19 @@ import re
 import warnings
 from argparse import Namespace
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from jaxtyping import Bool, Float, Shaped
 
-from jaxtree._cli import categories, numbers
+from jaxtree._cli import categories
 from jaxtree._cli.columns import LEADING_ZERO, NEARLY_ALL, kind_of, read_columns
 from jaxtree._cli.files import read_file
 from jaxtree._cli.names import Wanted, find, quote
 from jaxtree._cli.table import Table
-from jaxtree._cli.text import FEW_VALUES, MISSING, Choice, Text
+from jaxtree._cli.text import FEW_VALUES, MISSING, Choice, Text, is_number, is_text
 from jaxtree._storage.spelling import Reading, Spelling
 
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[^a-z])(id|key|index|row|no|nr)$)|[a-z]I[dD]$")
@@ -48,33 +49,21 @@ def read_training(options: Namespace) -> Training:
     )
     if not (features := [name for name in names if name not in (target, weight, *dropped)]):
         raise ValueError(f"There is no column to learn from beside the target {quote(target)}.")
-    task = options.task or ("classification" if target in categorical else table.tasks.get(target))
-    kinds = dict.fromkeys(table.date_formats, "date") | dict.fromkeys(categorical, "category")
-    kinds |= dict.fromkeys([*numeric, *filter(None, [weight])], "number")
-    default = () if table.typed else MISSING
+    task = options.task or ("classification" if target in categorical else None)
+    if table.of(target).kind and not task:
+        task = "regression" if table.of(target).kind == "number" else "classification"
+    default = () if table.is_typed else MISSING
     blank = Reading(missing=default if options.missing is None else options.missing)
+    kinds: dict[Any, str | None] = dict.fromkeys(categorical, "category")
+    kinds |= dict.fromkeys([*numeric, weight], "number")
+    kinds[target] = _kind_of_target(Text(target, table.columns[target]), blank, task, options)
 
-    read, wanted = {}, []
+    wanted = []
     for name in filter(None, (target, weight, *features)):
-        cells, kind = table.columns[name], kinds.get(name)
-        if name in table.typed and not _is_text(cells) and (name == target or not kind):
-            read[name] = _as_stored(cells, blank)
-            continue
-        hint = (
-            _FOR_CLASSES if name == target else f"For categories, pass --categorical {quote(name)}."
-        )
-        text = Text(name, cells.cast(pa.string()), "" if kind else hint).without(blank.missing)
-        if name == target:
-            kind = "number" if task == "regression" else _kind_of_target(text, task, options)
-        elif name in table.typed and kind != "number":
-            kind = "category"
-        elif kind is None:
-            kind = kind_of(text, options) if text.cells.null_count < len(cells) else "number"
-        if kind == "category" and name in table.typed and (name != target or name in table.tasks):
-            read[name] = Choice(replace(blank, kind=kind), _in_order(cells, text))
-        else:
-            wanted.append((text, kind, blank))
-    read |= read_columns(table, wanted, options)
+        hint = "" if kinds.get(name) else f"For categories, pass --categorical {quote(name)}."
+        text = Text(name, table.columns[name], _FOR_CLASSES if name == target else hint)
+        wanted.append((text, replace(blank, kind=kinds.get(name))))
+    read = read_columns(table, wanted, options)
 
     y, is_regression = _target(table, target, read[target], task, options)
     columns = {name: _narrowed(read[name].values) for name in features}
@@ -95,36 +84,22 @@ def read_training(options: Namespace) -> Training:
 def checked_weights(
     name: str, values: pa.ChunkedArray, kept: pa.ChunkedArray
 ) -> Float[np.ndarray, "rows"]:
-    usable = pc.and_(pc.is_finite(values), pc.greater_equal(values, 0)).fill_null(False)
-    if (row := pc.index(pc.and_not(kept, usable), True).as_py()) >= 0:
+    weights, counts = np.asarray(values.cast(pa.float64(), safe=False)), np.asarray(kept)
+    for row in np.flatnonzero(counts & ~(np.isfinite(weights) & (weights >= 0))):
         raise ValueError(
             f"The weight {quote(name)} is missing, negative or infinite in data row "
             f"{row + 1}. Correct it; 0 leaves a row out."
         )
-    return values.filter(kept).to_numpy()
+    return weights[counts]
 
 
-def _as_stored(cells: pa.ChunkedArray, blank: Reading) -> Choice:
-    """A column of Parquet or ARFF that is not text."""
-    if pa.types.is_decimal(cells.type):
-        cells = cells.cast(pa.float64())
-    if pa.types.is_floating(cells.type):
-        cells = pc.if_else(pc.is_nan(cells), None, cells)
-    if _is_number(cells):
-        return Choice(replace(blank, kind="number"), numbers.without_marked(cells, blank))
-    kinds = {"bool": "boolean", "date": "date", "timestamp": "date", "duration": "duration"}
-    kind = next((kind for start, kind in kinds.items() if str(cells.type).startswith(start)), None)
-    zone = getattr(cells.type, "tz", None)
-    return Choice(replace(blank, kind=kind or "category", zone=zone), cells)
-
-
-def _in_order(cells: pa.ChunkedArray, text: Text) -> pa.ChunkedArray:
-    """Parquet's categories keep the order that it flags."""
-    is_ordered = pa.types.is_dictionary(cells.type) and cells.type.ordered
-    return pc.if_else(text.cells.is_valid(), cells, None) if is_ordered else text.cells
-
-
-def _kind_of_target(text: Text, task: str | None, options: Namespace) -> str:
+def _kind_of_target(text: Text, blank: Reading, task: str | None, options: Namespace) -> str | None:
+    """Text is amounts or labels, never dates. Any other type stays as the file has it."""
+    if not is_text(text.cells):
+        return None
+    if task == "regression":
+        return "number"
+    text = text.holding(text.cells.cast(pa.string())).without(blank.missing)
     if text.share(LEADING_ZERO) or (task and text.plain_numbers is None):
         return "category"
     return "number" if kind_of(text, options) == "number" else "category"
@@ -144,14 +119,18 @@ def _target(
                 f"{len(values):,} rows, such as {quote(distinct[0].as_py())}. For amounts, pass "
                 f"--task regression, and name any unit with --unit. {_FOR_CLASSES}"
             )
-        return values, False
-    is_whole = _is_whole(distinct)
-    if task == "regression" or not (task or (is_whole and len(distinct) <= FEW_VALUES)):
-        return values, True
-    if is_whole and not read.reading.unit:
-        return values.cast(pa.int64()), False
-    labels = Text(name, pc.if_else(values.is_valid(), table.columns[name].cast(pa.string()), None))
-    return labels.cells if options.keep_case else categories.merged(labels), False
+        if not is_text(values):
+            return values, False
+    else:
+        is_whole = _is_whole(distinct)
+        if task == "regression" or not (task or (is_whole and len(distinct) <= FEW_VALUES)):
+            return values, True
+        if is_whole and not read.reading.unit:
+            return values.cast(pa.int64()), False
+        values = pc.if_else(values.is_valid(), table.columns[name].cast(pa.string()), None)
+    labels = Text(name, values.cast(pa.string()))
+    is_exact = options.keep_case or table.of(name).kind
+    return labels.cells if is_exact else categories.merged(labels), False
 
 
 def _narrowed(values: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -165,19 +144,12 @@ def _narrowed(values: pa.ChunkedArray) -> pa.ChunkedArray:
 def _is_identifier(name: str, column: pa.ChunkedArray) -> bool:
     """Text that hardly repeats, or whole numbers that count the rows or are named as a key."""
     known = column.drop_null()
-    if len(known) < FEW_VALUES // 2 or not _is_number(known):
-        is_text = pa.types.is_string(known.type) and len(known) >= FEW_VALUES // 2
-        return is_text and len(known.unique()) > NEARLY_ALL * len(known)
+    if len(known) < FEW_VALUES // 2:
+        return False
+    if not is_number(known):
+        return known.type == pa.string() and len(known.unique()) > NEARLY_ALL * len(known)
     is_key = _IDENTIFIER_NAME.search(name) and len(known.unique()) == len(known)
     return bool((is_key or (np.diff(known.to_numpy()) == 1).all()) and _is_whole(known))
-
-
-def _is_text(column: pa.ChunkedArray) -> bool:
-    return column.type in (pa.string(), pa.large_string()) or pa.types.is_dictionary(column.type)
-
-
-def _is_number(column: pa.ChunkedArray) -> bool:
-    return bool(pa.types.is_integer(column.type) or pa.types.is_floating(column.type))
 
 
 def _is_whole(column: pa.ChunkedArray) -> bool:

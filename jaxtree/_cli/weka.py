@@ -7,19 +7,21 @@ import arff
 import pyarrow as pa
 
 from jaxtree._cli.table import Table, named
+from jaxtree._storage.spelling import Reading
 
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _COMMENT = re.compile(rf"({_QUOTED})|%.*")
 # To Weka, blanks part values as commas do.
 _BLANKS = re.compile(rf"({_QUOTED})|\s*,\s*|(?<=[^\s{{])\s+(?=[^\s}}])")
 _ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{.*\}}|\w+)\s*(.*)")
+_KINDS = {"numeric": "number", "real": "number", "integer": "number", "date": "date"}
 # The letters of Java's SimpleDateFormat, longest first, as the codes of strptime.
 _CODES = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "M+": "%m", "d+": "%d", "H+": "%H"}
 _CODES |= {"h+": "%I", "m+": "%M", "s+": "%S", "S+": "%g", "a": "%p", "E+": "%a", "[ZX]+": "%z"}
 
 
 def read_arff(text: TextIO) -> Table:
-    date_formats: list[str | None] = []
+    declared = []
 
     def plain(line: str) -> str:
         line = _COMMENT.sub(r"\1", line).strip()
@@ -28,8 +30,8 @@ def read_arff(text: TextIO) -> Table:
                 return re.sub(r"^(@\w+)\t", r"\1 ", line)
             return _with_commas(line)
         name, kind, pattern = attribute.groups()
-        is_date = kind.lower() == "date"
-        date_formats.append(_strptime(pattern) if is_date else None)
+        date_format = _strptime(pattern) if kind.lower() == "date" else None
+        declared.append(Reading(_KINDS.get(kind.lower(), "category"), date_format=date_format))
         # liac-arff knows no dates, and cuts off an `integer`'s decimals, which Weka keeps.
         kind = {"date": "string", "integer": "numeric"}.get(kind.lower(), _with_commas(kind))
         return f"@attribute {name} {kind}"
@@ -40,15 +42,11 @@ def read_arff(text: TextIO) -> Table:
         # Its own `str` fails on a line that holds a %.
         cause = error.message.replace("%d", str(error.line), 1)
         raise ValueError(f"The ARFF file cannot be read. {cause}") from None
-    names, columns, tasks = [], [], {}
-    for position, (name, kind) in enumerate(content["attributes"]):
-        is_number = kind in ("NUMERIC", "REAL")
-        cells = [row[position] for row in content["data"]]
-        names.append(name)
-        columns.append(pa.chunked_array([cells], pa.float64() if is_number else pa.string()))
-        tasks[name] = "regression" if is_number else "classification"
-    dated = {name: pattern for name, pattern in zip(names, date_formats, strict=True) if pattern}
-    return Table(named(names, columns), frozenset(names).difference(dated), tasks, dated)
+    names, columns = [name for name, _ in content["attributes"]], []
+    for position, reading in enumerate(declared):
+        kind = pa.float64() if reading.kind == "number" else pa.string()
+        columns.append(pa.chunked_array([[row[position] for row in content["data"]]], kind))
+    return Table(named(names, columns), True, dict(zip(names, declared, strict=True)))
 
 
 def _with_commas(values: str) -> str:

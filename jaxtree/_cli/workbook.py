@@ -4,17 +4,22 @@ import io
 import re
 import warnings
 from argparse import Namespace
+from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import chain, islice, product
-from types import SimpleNamespace
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
+from jaxtree._cli.margins import text_table
 from jaxtree._cli.names import Wanted, listing, match, quote
-from jaxtree._cli.rows import TITLE_LINES, find_header, text_columns, to_columns
+from jaxtree._cli.rows import TITLE_LINES, find_header, to_columns
 from jaxtree._cli.table import Table
 from jaxtree._cli.text import UNSAVED
 from jaxtree._export.formatting import number
+
+# In the workbook's XML. To find where they are takes another pass, which most workbooks are spared.
+_FORMULA_WITHOUT_VALUE = re.compile(rb"</(\w+:)?f>(?!\s*<(\w+:)?v>[^<])")
+_MERGED_CELLS = b"mergeCells"
 
 
 def read_sheet(content: bytes, options: Namespace, wanted: Wanted) -> Table:
@@ -23,18 +28,17 @@ def read_sheet(content: bytes, options: Namespace, wanted: Wanted) -> Table:
     titles = [sheet.title for sheet in book.worksheets]
     shown = [title for title in titles if book[title].sheet_state == "visible"] or titles
     if options.sheet is not None:
-        if not (found := match([options.sheet], titles)):
-            absent = quote(options.sheet)
-            raise ValueError(f"The workbook has no sheet {absent}. It has {listing(titles)}.")
-        shown = [titles[found[options.sheet]]]
+        shown = [titles[at] for at in match([options.sheet], titles).values()]
+    if not shown:
+        absent = quote(options.sheet)
+        raise ValueError(f"The workbook has no sheet {absent}. It has {listing(titles)}.")
     fitting = [title for title in shown if _names_all(book[title], wanted)]
     title = fitting[0] if len(fitting) == 1 and not options.no_header else shown[0]
     if title != shown[0]:
         warnings.warn(f"The table is taken from sheet {quote(title)}.", stacklevel=1)
-
-    cells = _cells(book[title], content, options)
+    values = _values(book[title], content, options)
     try:
-        return _table(cells, options, wanted)
+        return replace(_table(values, options, wanted), epoch=book.epoch)
     except ValueError as error:
         others = f" (--sheet picks one of {listing(titles)})" if titles[1:] else ""
         raise ValueError(f"In sheet {quote(title)}{others}: {error}") from None
@@ -55,28 +59,35 @@ def _open(content: bytes, options: Namespace, data_only: bool) -> Any:
     return book
 
 
-def _cells(sheet: Any, content: bytes, options: Namespace) -> list[list[Any]]:
+def _values(sheet: Any, content: bytes, options: Namespace) -> list[list[Any]]:
     """Rows of one length, with merged cells filled and formulas without a value marked."""
-    from openpyxl.cell.read_only import EMPTY_CELL
     from python_calamine import load_workbook
 
-    cells = [list(row) for row in sheet.rows]
-    # A formula that gave empty text has that for its type.
-    blanks = (cell for row in cells for cell in row if cell.value is None and cell.data_type == "n")
-    if places := {(cell.row, cell.column) for cell in blanks if cell is not EMPTY_CELL}:
+    rows = [[*map(_value, row)] for row in sheet.rows]
+    with ZipFile(io.BytesIO(content)) as archive:
+        xml = b"".join(archive.read(name) for name in archive.namelist() if name.endswith(".xml"))
+    if any(None in row for row in rows) and _FORMULA_WITHOUT_VALUE.search(xml):
         for cell in chain.from_iterable(_open(content, options, data_only=False)[sheet.title].rows):
-            if cell.data_type == "f" and (cell.row, cell.column) in places:
-                cells[cell.row - 1][cell.column - 1] = SimpleNamespace(value=UNSAVED)
-    while cells and all(cell.value in (None, "") for cell in cells[-1]):
-        cells.pop()
-    width = max(map(len, cells), default=0)
-    cells = [row + [EMPTY_CELL] * (width - len(row)) for row in cells]
-    # openpyxl tells these only if it holds the whole workbook in memory.
-    merged = load_workbook(io.BytesIO(content)).get_sheet_by_name(sheet.title).merged_cell_ranges
-    for (top, left), (bottom, right) in merged or []:
-        for row, column in product(cells[top : bottom + 1], range(left, min(right + 1, width))):
-            row[column] = cells[top][left]
-    return cells
+            if cell.data_type == "f" and rows[cell.row - 1][cell.column - 1] is None:
+                rows[cell.row - 1][cell.column - 1] = UNSAVED
+    while rows and set(rows[-1]) <= {None, ""}:
+        rows.pop()
+    width = max(map(len, rows), default=0)
+    rows = [row + [None] * (width - len(row)) for row in rows]
+    if _MERGED_CELLS in xml:
+        # openpyxl tells these only if it holds the whole workbook in memory.
+        same_sheet = load_workbook(io.BytesIO(content)).get_sheet_by_name(sheet.title)
+        for (top, left), (bottom, right) in same_sheet.merged_cell_ranges or []:
+            for row, column in product(rows[top : bottom + 1], range(left, min(right + 1, width))):
+                row[column] = rows[top][left]
+    return rows
+
+
+def _value(cell: Any) -> Any:
+    if type(cell.value) is int and re.fullmatch("00+", cell.number_format):
+        return str(cell.value).zfill(len(cell.number_format))
+    # A formula that gave empty text has that for its type.
+    return "" if cell.value is None and cell.data_type != "n" else cell.value
 
 
 def _names_all(sheet: Any, wanted: Wanted) -> bool:
@@ -84,23 +95,20 @@ def _names_all(sheet: Any, wanted: Wanted) -> bool:
     return any(len(match(wanted.names, [*map(str, row)])) == len(wanted.names) for row in top)
 
 
-def _table(cells: list[list[Any]], options: Namespace, wanted: Wanted) -> Table:
+def _table(values: list[list[Any]], options: Namespace, wanted: Wanted) -> Table:
     decimal = options.decimal or "."
-    rows = [[_spelled(cell, decimal) for cell in row] for row in cells]
+    rows = [[_spelled(value, decimal) for value in row] for row in values]
     starts = {(line, ""): row for line, row in enumerate(rows[:TITLE_LINES])}
     (start, _), names = find_header(starts, options.no_header, wanted)
     start += not options.no_header
-    columns = text_columns(names, to_columns(iter(rows[start:]), len(names)))
-    decimals = {
-        name: decimal
-        for name, column in zip(names, zip(*cells[start:], strict=True), strict=True)
-        if any(isinstance(cell.value, float) for cell in column)
-    }
-    return Table(columns, decimals=decimals)
+    table = text_table(names, to_columns(iter(rows[start:]), len(names)), options)
+    for name, *column in zip(names, *values[start:], strict=True):
+        if float in map(type, column):
+            table.declared[name] = replace(table.of(name), decimal=decimal)
+    return table
 
 
-def _spelled(cell: Any, decimal: str) -> str:
-    value = cell.value
+def _spelled(value: Any, decimal: str) -> str:
     if isinstance(value, float):
         return number(value).replace(".", decimal)
     if isinstance(value, timedelta):
@@ -108,6 +116,4 @@ def _spelled(cell: Any, decimal: str) -> str:
         return f"{'-' * (value < timedelta())}{hours}{str(rest).removeprefix('0')}"
     if isinstance(value, datetime):
         return str(value).removesuffix(" 00:00:00")
-    if type(value) is int and re.fullmatch("00+", cell.number_format):
-        return str(value).zfill(len(cell.number_format))
     return "" if value is None else str(value)

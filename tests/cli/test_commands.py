@@ -251,7 +251,18 @@ def test_the_program_reads_a_pipe_whatever_the_temporary_folder_is_called(tmp_pa
 
 def test_an_output_encoding_that_lacks_a_letter_is_named_with_its_fix(fit, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii"))
+        patch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1251"))
         result = fit(*WHOLE, text=two_columns(("1", "Zürich"), ("2", "Bern")))
     assert result.error.endswith("lacks '\\xfc'. Set PYTHONIOENCODING=utf-8.")
     assert list(load("m").classes_) == ["Bern", "Zürich"]
+
+
+def test_an_ascii_locale_takes_and_prints_utf_8(run, file, monkeypatch):
+    printed = io.BytesIO()
+    # How Python hands on an argument under that locale.
+    target = "région".encode().decode("ascii", "surrogateescape")
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", io.TextIOWrapper(printed, "ascii"))
+        result = run("fit", file("x,région\n1,Zürich\n2,Bern\n"), "--target", target, *WHOLE)
+        assert (result.status, result.err) == (0, "")
+        assert "Zürich" in printed.getvalue().decode()

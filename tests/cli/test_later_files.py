@@ -77,7 +77,6 @@ def test_predict_needs_no_options(learn, predict, cells, options, later):
         (["1.5", "9.5"], "1,200", "1200 (--decimal .) or 1.2 (--decimal ,)"),
         (["2013-01-13", "2013-06-13"], "01/06/2013", "--date-format"),
         (["2013-01-02 9:00 EST", "2013-07-02 9:00 EDT"], "2013-01-02 9:00", "--zone"),
-        (["2013-01-13", "2013-06-13"], "41300", "a spreadsheet's count of days"),
         (["9:00 EST", "11:00 EST"], "9:00 CET", "where the times are in EST"),
         (["red", "green"], "#REF!", "a spreadsheet's error"),
     ],
@@ -86,6 +85,37 @@ def test_predict_needs_no_options(learn, predict, cells, options, later):
 def test_predict_refuses_what_the_record_cannot_settle(learn, predict, cells, later, message):
     learn(cells)
     assert message in predict(table([later], "a")).error
+
+
+@pytest.mark.parametrize(
+    ("cells", "later", "day"),
+    [
+        (["2013-01-13", "2013-01-14"], ["41287", "41288"], "2013-01-13"),
+        (["13/01/2013", "14/01/2013"], ["41287", "14/01/2013"], "2013-01-13"),
+        (["2013-01-14 11:00", "2013-01-14 13:00"], ["41288,49", "41288,51"], "2013-01-14"),
+    ],
+    ids=str,
+)
+def test_a_spreadsheets_count_of_days_is_a_date_where_the_model_has_dates(
+    learn, predict, cells, later, day
+):
+    learn(cells)
+    result = predict(table(later, "ab"))
+    assert result.rows[1:] == [["low"], ["high"]]
+    assert result.err.endswith(f"a spreadsheet's count of days, this one as {day}.\n")
+
+
+def test_five_digits_in_the_models_own_format_are_no_count_of_days(learn, predict):
+    learn(["13013", "13014"], "--date-format", "%y%j")
+    assert predict(table(["13013", "13014"], "ab")) == (0, "prediction\nlow\nhigh\n", "")
+
+
+def test_a_row_of_units_is_held_against_the_models(fit, predict):
+    assert "(unit kg dropped): x" in fit(*WHOLE, text="x,label\n[kg],\n5,low\n9,high\n").out
+    result = predict("x,y\nkg,-\n5,1\n9 kg,2\n7,3\nTotal,6\n")
+    assert result.rows[1:] == [["low"], ["high"], ["low"]]
+    assert result.err.count("jaxtree: warning: Dropped") == 2
+    assert "fitted on 'kg'. Convert it from 'lb'" in predict("x,y\nlb,\n5,1\n").error
 
 
 def test_the_other_columns_show_that_a_file_is_spelled_anew(fit, predict):

@@ -40,6 +40,9 @@ SAME = {
     "bars": as_text(ROWS, delimiter="|"),
     "byte-order mark": "\ufeff" + CLEAN,
     "Excel's Unicode text": as_text(ROWS, delimiter="\t", end="\r\n").encode("utf-16"),
+    "UTF-32": CLEAN.encode("utf-32"),
+    "UTF-32, high byte first": ("\ufeff" + CLEAN).encode("utf-32-be"),
+    "code fence": f"```csv\n{CLEAN}```\n",
     "CR": as_text(ROWS, end="\r"),
     "CRLF": as_text(ROWS, end="\r\n"),
     "mixed line ends": CLEAN.replace("\n", "\r\n", 9),
@@ -72,6 +75,26 @@ def test_a_variant_reads_as_the_clean_file(file, name):
 def test_rows_of_separators_are_dropped_and_counted(file):
     with pytest.warns(UserWarning, match="Dropped 3 empty row"):
         assert contents(file(inserted(",,,\n") + ",,,\n,,,\n")) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN + "Total,300000,,\n,,,\n", "Dropped data row 61, 'Total', as a row of totals"),
+        (CLEAN + ",,Sum:,60\n", "Dropped data row 61, 'Sum:'"),
+        (inserted("years,(€/m2),-,\n", 1), "row of units under the header: 'years', '€/m2'"),
+    ],
+    ids=["totals", "a sum", "units"],
+)
+def test_a_row_of_totals_or_units_is_dropped_aloud(file, text, message):
+    with pytest.warns(UserWarning, match=message):
+        assert contents(file(text)) == EXPECTED
+
+
+@pytest.mark.filterwarnings("error")
+def test_rows_of_data_are_taken_for_neither_totals_nor_units(file):
+    path = file("firm,x,label\nTotal,?,a\nShell,2,b\nBP,3,a\nTotal,4,b\n")
+    assert contents(path)["firm"] == ["Total", "Shell", "BP", "Total"]
 
 
 def test_rows_without_a_target_are_dropped_and_counted(file):
@@ -116,7 +139,6 @@ REFUSED = {
     "no such target": (CLEAN.replace("label", "y"), "It has 'age', 'income', 'colour', 'y'"),
     "unusual delimiter": (as_text(ROWS, delimiter="~"), "--delimiter"),
     "stray word": (inserted("old,1,red,no\n"), "'age'.*'old' in data row 20.*--missing 'old'"),
-    "totals": (CLEAN + "Total,300000,,\n,,,\n", "Data row 61, 'Total', holds totals"),
     "error among text": (inserted("1,2,#REF!,no\n"), "'colour' has '#REF!' in data row 20"),
     "an unquoted decimal comma": ("x,label\n1,5,a\n2,5,b\n", "Line 2 has more fields"),
 }
@@ -161,7 +183,7 @@ def test_other_delimiters_stay_text_between_quotes(file):
     assert contents(file('x::label\n"a::b"::c\n'), "--delimiter", "::")["x"] == ["a::b"]
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "utf-32-le"])
 def test_another_encoding_names_the_option_that_then_reads_it(file, encoding):
     path = file("x,label\nit’s €5,a\n".encode(encoding))
     with pytest.raises(ValueError, match="--encoding"):

@@ -7,6 +7,7 @@ from zipfile import ZipFile
 
 import openpyxl
 import pytest
+from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 
 from tests.cli.running import HEADER, WHOLE, people, training
 
@@ -133,3 +134,11 @@ def test_a_sheets_numbers_are_not_read_by_the_marks_of_a_text_file(workbook, fit
         ["low"],
         ["high"],
     ]
+
+
+@pytest.mark.parametrize(("epoch", "first"), [(WINDOWS_EPOCH, 41287), (MAC_EPOCH, 39825)])
+def test_a_count_of_days_starts_where_its_workbook_says(workbook, fit, run, epoch, first):
+    fit(*WHOLE, text="x,label\n2013-01-13,low\n2013-01-14,high\n")
+    path = workbook(data=[["x"], [first], [first + 1]])
+    edited(path, lambda sheet: setattr(sheet.parent, "epoch", epoch))
+    assert run("predict", "m", path).rows[1:] == [["low"], ["high"]]
