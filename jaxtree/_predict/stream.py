@@ -67,7 +67,8 @@ def look_up_on_devices(
 
     # A pool that outlived the call would have no threads in a forked child.
     with ThreadPoolExecutor(n_walkers, "jaxtree-predict") as pool:
-        list(pool.map(walk_chunk, range(0, len(matrix), rows)))
+        for_each = pool.map if n_walkers > 1 else map
+        list(for_each(walk_chunk, range(0, len(matrix), rows)))
     return result
 
 

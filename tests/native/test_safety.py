@@ -134,7 +134,8 @@ def test_running_out_of_memory_on_any_thread_is_a_memory_error():
         import resource, numpy as np, jaxtree
         rng = np.random.default_rng(0)
         X, y = rng.random((200_000, 30), np.float32), rng.random(200_000)
-        model = jaxtree.DecisionTreeRegressor(max_depth=3, n_jobs=3).fit(X[:9], y[:9])
+        model = jaxtree.DecisionTreeRegressor(max_depth=3, n_jobs=3, backend="native")
+        model.fit(X[:9], y[:9])
         for criterion in ("squared_error", "poisson"):
             for megabytes in (2, 5, 10, 20, 40, 60, 2000):
                 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
