@@ -39,6 +39,7 @@ OpenTable::OpenTable(nb::handle problem, nb::handle matrix, nb::handle y, nb::ha
   require(n_rows > 0 && n_rows < INT32_MAX, "The table has no rows, or too many.");
   require(weight.is_none() || weight_.size() == n_rows, "The weights do not match the rows.");
   require(most_bins == 0 || (most_bins > 2 && most_bins <= MAX_BINS), "The bins are out of range.");
+  require(most_bins == 0 || layout_.n_sums() <= MOST_BINNED_SUMS, "Bins take fewer sums.");
   if (layout_.n_classes) {
     classes_ = Array<int32_t>(y, n_rows * layout_.n_outputs);
   } else {

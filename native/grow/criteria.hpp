@@ -80,6 +80,11 @@ struct SquaredError {
 };
 
 struct Gini : SquaredError {
+  // Of two classes, both have the same term.
+  template <class Int>
+  static double two_terms(Int ones, Int other_ones, Int a, Int b) {
+    return 2 * term(ones, other_ones, a, b);
+  }
   static double class_impurity(double share, double others) { return share * others; }
 
   // A score is side_score(left) + side_score(right) - offset(whole), from sums of `class_term`.
@@ -128,6 +133,10 @@ struct Entropy {
     return std::log((left + 1e-12) / (right + 1e-12));
   }
 
+  template <class Int>
+  static double two_terms(Int ones, Int other_ones, Int a, Int b) {
+    return term<Int>(a - ones, b - other_ones, a, b) + term(ones, other_ones, a, b);
+  }
   static double class_impurity(double share, double others) {
     return information(share, others) / std::numbers::ln2;
   }

@@ -6,17 +6,34 @@ namespace jaxtree {
 namespace {
 
 // With many sums, a block takes fewer cuts and so stays in the second cache.
-constexpr size_t BLOCK_SUMS = 1 << 15;
+constexpr size_t BLOCK_SUMS = MOST_BINNED_SUMS * CutBlock<int64_t>::MOST_CUTS;
 constexpr size_t FEWEST_CUTS = 32;
 
-// The score of the cut that sends these weights of two classes left.
+// From so many outputs on, the loops run along the outputs and not along the cuts.
+constexpr size_t MANY_OUTPUTS = 16;
+
+// The score of the cut that sends this weight left, with so much of class 1.
 template <class Formulas, class Int>
-double two_class_score(Int zeros, Int ones, Int all_zeros, Int all_ones) {
-  const Int other_zeros = all_zeros - zeros, other_ones = all_ones - ones;
-  const Int a = zeros + ones, b = other_zeros + other_ones;
-  const double terms =
-      Formulas::term(zeros, other_zeros, a, b) + Formulas::term(ones, other_ones, a, b);
-  return Formulas::combine(terms, a, b);
+double two_class_score(Int a, Int ones, Int weight, Int all_ones) {
+  const Int b = weight - a;
+  return Formulas::combine(Formulas::template two_terms<Int>(ones, all_ones - ones, a, b), a, b);
+}
+
+// The sum of the outputs' terms, in an order that no width of vectors changes.
+template <class Formulas, class Int>
+double sum_terms(const Int* left, std::span<const Int> total, Int a, Int b) {
+  constexpr size_t AT_ONCE = 8;
+  const auto term = [=](size_t at) {
+    return Formulas::template term<Int>(left[at], total[at] - left[at], a, b);
+  };
+  std::array<double, AT_ONCE> sums{};
+  size_t first = 0;
+  for (; first + AT_ONCE <= total.size(); first += AT_ONCE) {
+#pragma omp simd
+    for (size_t at = 0; at < AT_ONCE; ++at) sums[at] += term(first + at);
+  }
+  for (; first < total.size(); ++first) sums[0] += term(first);
+  return std::accumulate(sums.begin(), sums.end(), 0.0);
 }
 
 // Whether sums of this width can be the criterion's. It spares compiling the others.
@@ -123,7 +140,10 @@ void CutBlock<Int>::run_up_to(const Entries& entries, std::span<const Item> rest
 template <class Int>
 void CutBlock<Int>::fill_from_items(const Entries& entries, std::span<const Item> items,
                                     const uint8_t* is_cut) {
-  if (layout_.has_two_classes()) {
+  is_transposed_ = layout_.n_classes == 0 && layout_.n_outputs >= MANY_OUTPUTS;
+  if (is_transposed_) {
+    vectorised([&] { fill_many_targets(entries, items, is_cut); });
+  } else if (layout_.has_two_classes()) {
     fill_two_classes(entries, items, is_cut);
   } else if (layout_.n_classes) {
     fill_classes(entries, items, is_cut);
@@ -219,7 +239,27 @@ void CutBlock<Int>::fill_targets(const Entries& entries, std::span<const Item> i
 }
 
 template <class Int>
+void CutBlock<Int>::fill_many_targets(const Entries& entries, std::span<const Item> items,
+                                      const uint8_t* is_cut) {
+  const size_t n_outputs = layout_.n_outputs;
+  const Int* so_far = running.of.data();
+  size = 0;
+  for (size_t at = 0; at < items.size(); ++at) {
+    const int64_t* own = &entries.amount[(node_->start + items[at].place) * entries.n_amounts()];
+    Int* sums = left_of_cut(size);
+#pragma omp simd
+    for (size_t output = 0; output < n_outputs; ++output) sums[output] = so_far[output] + Int(own[output]);
+    so_far = sums;
+    weight_[size] = running.weight += static_cast<Int>(own[n_outputs]);
+    item[size] = static_cast<uint32_t>(at);
+    size += is_cut[at];
+  }
+  if (!items.empty()) std::copy_n(so_far, n_outputs, running.of.begin());
+}
+
+template <class Int>
 void CutBlock<Int>::fill_from_running() {
+  is_transposed_ = false;
   for (size_t sum = 0; sum < present.size(); ++sum) left(sum)[0] = running.of[present[sum]];
   weight_[0] = running.weight;
   rows_[0] = running.rows;
@@ -230,6 +270,7 @@ void CutBlock<Int>::fill_from_running() {
 template <class Int>
 void CutBlock<Int>::fill_from_edges(const Int* histogram, std::span<const uint32_t> bins) {
   const size_t width = layout_.width(), count = bins.size();
+  is_transposed_ = false;
   const auto read = [&](size_t stat, Int* to) {
     for (size_t cut = 0; cut < count; ++cut) to[cut] = histogram[bins[cut] * width + stat];
     if (bins[0] == MISSING_BIN) to[0] = 0;
@@ -255,8 +296,12 @@ void CutBlock<Int>::send_missing_left() {
     for (size_t cut = 0; cut < count; ++cut) row[cut] += amount;
   };
   // Of two classes, only the second's row and the weight are read.
-  for (size_t sum = layout_.has_two_classes() ? 1 : 0; sum < present.size(); ++sum) {
+  for (size_t sum = layout_.has_two_classes() ? 1 : 0; sum < present.size() && !is_transposed_; ++sum) {
     shift(left(sum), missing.of[present[sum]]);
+  }
+  for (size_t cut = 0; cut < size && is_transposed_; ++cut) {
+    Int* sums = left_of_cut(cut);
+    std::transform(missing.of.begin(), missing.of.end(), sums, sums, std::plus());
   }
   shift(weight_.data(), missing.weight);
   if (layout_.counted) shift(rows_.data(), missing.rows);
@@ -282,14 +327,21 @@ bool CutBlock<Int>::score_by(double* scores, double floor) const {
   if constexpr (ForClasses<Formulas>) {
     if (layout_.has_two_classes()) {
       const Int* ones = left(1);
-      const Int all_zeros = total.of[0], all_ones = total.of[1];
+      const Int all_ones = total.of[1];
       for (size_t cut = 0; cut < count; ++cut) {
-        scores[cut] =
-            two_class_score<Formulas, Int>(a[cut] - ones[cut], ones[cut], all_zeros, all_ones);
+        scores[cut] = two_class_score<Formulas>(a[cut], ones[cut], weight, all_ones);
         n_high += scores[cut] >= floor;
       }
       return n_high > 0;
     }
+  } else if (is_transposed_) {
+    for (size_t cut = 0; cut < count; ++cut) {
+      const Int b = weight - a[cut];
+      const double terms = sum_terms<Formulas, Int>(left_of_cut(cut), total.of, a[cut], b);
+      scores[cut] = Formulas::combine(terms, a[cut], b);
+      n_high += scores[cut] >= floor;
+    }
+    return n_high > 0;
   }
   // The last sum's pass also combines, so that one output takes one pass.
   const size_t last = present.size() - 1;
@@ -364,12 +416,12 @@ void CutBlock<Int>::bound_by(const double* scores, double* bounds) const {
     if (layout.has_two_classes()) {
       // A bin's best cut would send one class each way.
       const Int* ones = left(1);
-      const Int all_zeros = total.of[0], all_ones = total.of[1];
+      const Int all_ones = total.of[1];
       for (size_t bin = 0; bin < count; ++bin) {
-        const Int zeros_before = a[bin] - ones[bin], zeros_through = a[bin + 1] - ones[bin + 1];
+        const Int ones_inside = ones[bin + 1] - ones[bin];
         bounds[bin] =
-            larger(two_class_score<Formulas>(zeros_through, ones[bin], all_zeros, all_ones),
-                   two_class_score<Formulas>(zeros_before, ones[bin + 1], all_zeros, all_ones));
+            larger(two_class_score<Formulas, Int>(a[bin + 1] - ones_inside, ones[bin], weight, all_ones),
+                   two_class_score<Formulas, Int>(a[bin] + ones_inside, ones[bin + 1], weight, all_ones));
       }
       return;
     }

@@ -16,6 +16,9 @@ struct Sums {
   Int rows = 0;
 };
 
+// The edges of all bins fit a block with up to so many sums.
+constexpr size_t MOST_BINNED_SUMS = 124;
+
 template <class Int>
 class CutBlock {
  public:
@@ -65,11 +68,14 @@ class CutBlock {
  private:
   Int* left(size_t sum) { return &left_[sum * capacity_]; }
   const Int* left(size_t sum) const { return &left_[sum * capacity_]; }
+  Int* left_of_cut(size_t cut) { return &left_[cut * present.size()]; }
+  const Int* left_of_cut(size_t cut) const { return &left_[cut * present.size()]; }
   const Int* left_rows() const { return layout_.counted ? rows_.data() : weight_.data(); }
   void assign_total();
   void fill_two_classes(const Entries& entries, std::span<const Item> items, const uint8_t* is_cut);
   void fill_classes(const Entries& entries, std::span<const Item> items, const uint8_t* is_cut);
   void fill_targets(const Entries& entries, std::span<const Item> items, const uint8_t* is_cut);
+  void fill_many_targets(const Entries& entries, std::span<const Item> items, const uint8_t* is_cut);
   template <class Formulas>
   bool score_by(double* scores, double floor) const;
   template <class Formulas>
@@ -80,8 +86,9 @@ class CutBlock {
   Layout layout_;
   int direction_ = 0;
   size_t capacity_ = 0;
-  // A row for each present sum.
+  // A row for each present sum; or, transposed, for each cut.
   Buffer<Int> left_;
+  bool is_transposed_ = false;
   std::array<Int, MOST_CUTS> weight_, rows_, spread_;
 };
 

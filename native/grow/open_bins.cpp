@@ -1,5 +1,6 @@
 #include "grow/open_bins.hpp"
 
+#include <cstring>
 #include <mutex>
 
 namespace jaxtree {
@@ -18,19 +19,35 @@ struct Gathered {
   std::vector<double> values;
 };
 
+// A bit for each of 64 bytes that are 0 or 1.
+uint64_t as_bits(const uint8_t* flags) {
+  static_assert(std::endian::native == std::endian::little);
+  uint64_t bits = 0;
+  for (size_t first = 0; first < 64; first += 8) {
+    uint64_t eight = 0;
+    std::memcpy(&eight, flags + first, 8);
+    // The product has the lowest bit of each byte in its top byte.
+    bits |= (eight * 0x0102040810204080 >> 56) << first;
+  }
+  return bits;
+}
+
 void gather(const Growth& growth, const Node& node, uint32_t column, const ByBin& is_wanted,
             Range places, Gathered& found, ByBin& n_found) {
   const BinsOfRows bins = growth.table.bins.of_column(column, node.size);
   const uint32_t* rows = &growth.entries.row[node.start];
-  std::array<uint32_t, TILE> hits;
+  std::array<uint8_t, TILE> is_hit;
   for (size_t first = places.start; first < places.stop(); first += TILE) {
-    const size_t stop = std::min(first + TILE, places.stop());
-    size_t count = 0;
-    for (size_t place = first; place < stop; ++place) {
-      hits[count] = static_cast<uint32_t>(place);
-      count += is_wanted[bins[rows[place]]];
+    // A loop with no branch, so that many rows are on their way from memory at once.
+    const size_t size = std::min(TILE, places.stop() - first), n_words = (size + 63) / 64;
+#pragma GCC unroll 4
+    for (size_t at = 0; at < size; ++at) is_hit[at] = uint8_t(is_wanted[bins[rows[first + at]]]);
+    std::fill(is_hit.begin() + size, is_hit.begin() + 64 * n_words, 0);
+    for (size_t word = 0; word < n_words; ++word) {
+      for (uint64_t hits = as_bits(&is_hit[64 * word]); hits != 0; hits &= hits - 1) {
+        found.places.push_back(static_cast<uint32_t>(first + 64 * word + std::countr_zero(hits)));
+      }
     }
-    found.places.insert(found.places.end(), hits.begin(), hits.begin() + count);
   }
   std::vector<uint32_t> own_rows(found.places.size());
   for (size_t at = 0; at < own_rows.size(); ++at) {

@@ -3,6 +3,9 @@
 namespace jaxtree {
 namespace {
 
+// Codes are read this many at a time, in a loop of their own whose waits for memory overlap.
+constexpr size_t TILE = 1024;
+
 // With a row for each code, it is quickest to add up at the codes and then close the gaps.
 Tally tally_at_codes(const Growth& growth, Range node, uint32_t column) {
   const Layout& layout = growth.problem.layout;
@@ -11,7 +14,13 @@ Tally tally_at_codes(const Growth& growth, Range node, uint32_t column) {
   int64_t* stats = tally.stats.data();
   const uint32_t* codes = growth.table.codes[column].data();
   const uint32_t* rows = &growth.entries.row[node.start];
-  growth.entries.add_each(node, [=](size_t place) { return stats + codes[rows[place]] * width; });
+  std::array<uint32_t, TILE> own;
+  for (size_t first = 0; first < node.size; first += TILE) {
+    const size_t size = std::min(TILE, node.size - first);
+    for (size_t at = 0; at < size; ++at) own[at] = codes[rows[first + at]];
+    growth.entries.add_each({node.start + first, size},
+                            [&own, stats, width](size_t at) { return stats + own[at] * width; });
+  }
   size_t count = 0;
   for (uint32_t code = 0; code < n_codes; ++code) {
     for (size_t stat = 0; stat < width; ++stat)

@@ -27,6 +27,7 @@ CASES = {
     "best first": (DecisionTreeClassifier(max_leaf_nodes=40), {"columns": MIXED}),
     "folds": (DecisionTreeRegressor(pruning="cv", max_depth=6), {"target": "real"}),
     "regression": (DecisionTreeRegressor(max_depth=8), {"target": "real", "weights": "whole"}),
+    "many outputs": (DecisionTreeRegressor(max_depth=4), {"target": "real", "outputs": 19}),
     "poisson": (DecisionTreeRegressor(criterion="poisson", max_depth=5), {"target": "count"}),
     "medians": (
         DecisionTreeRegressor(criterion="absolute_error", max_depth=5),
