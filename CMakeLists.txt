@@ -35,7 +35,7 @@ if(JAXTREE_SANITIZE)
   set(keep_symbols NOSTRIP)
 endif()
 
-# The core knows nothing of Python, so builds for several Pythons can share its objects.
+# The core knows nothing of Python.
 file(GLOB core_sources CONFIGURE_DEPENDS
   native/support/*.cpp native/grow/*.cpp native/predict/*.cpp native/prune/*.cpp)
 add_library(core STATIC ${core_sources})

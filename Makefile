@@ -3,16 +3,21 @@ PYTHON ?= python3
 VENV ?= .venv
 # Versions to hold, as in PINS="jax==0.10.2".
 PINS ?=
+# Whether the compiler's warnings are errors.
+STRICT ?= OFF
 BIN = $(VENV)/bin
+NATIVE = $(wildcard native/*/*pp)
 GPU_TOOLS = .cache/gpu-tools
 GPU_TESTS = tests/grow/jax_backend tests/grow/criteria/test_rounding.py tests/predict \
 	--ignore tests/grow/jax_backend/test_sharing.py
+PLATFORM ?= gpu
 
-.PHONY: demo test scikit-learn fuzz lint benchmark gpu
+.PHONY: demo test scikit-learn fuzz sanitize sanitize-threads lint installs benchmark gpu
 
 demo: $(VENV)/demo.installed
 	$(BIN)/python examples/flights.py $(ARGS)
 
+test: STRICT = ON
 test: $(VENV)/test.installed
 	$(BIN)/python -m pytest -n 2 $(ARGS)
 
@@ -21,34 +26,53 @@ scikit-learn: $(VENV)/test.installed
 	$(BIN)/python -m pytest -p tests.swapped.plugin --pyargs sklearn.tree.tests -rfx $(ARGS)
 
 # The property test on further seeds, for a quarter of an hour or as in ARGS="--minutes 60".
-fuzz: export NUMBA_BOUNDSCHECK = 1
-fuzz: export NUMBA_CACHE_DIR = $(CURDIR)/.cache/numba
 fuzz: $(VENV)/test.installed
 	$(BIN)/python -m tests.together.test_together $(ARGS)
+
+# Four minutes of exactness and property tests under AddressSanitizer and UBSan. It needs GCC.
+sanitize: $(VENV)/test.installed
+	.ci/sanitize $(BIN) address,undefined
+
+sanitize-threads: $(VENV)/test.installed
+	.ci/sanitize $(BIN) thread
 
 lint: $(VENV)/lint.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(NATIVE)
+	.ci/tidy $(BIN)
+
+# Install from the folder, a git URL, an sdist and a wheel, and fit outside the checkout.
+installs:
+	.ci/installs $(PYTHON)
 
 benchmark: $(VENV)/benchmark.installed
 	$(BIN)/python -m benchmarks run $(ARGS)
 
 # This one runs in $(PYTHON) itself, whose JAX must see the GPU; see docs/devices.md. It needs no
-# network once $(GPU_TOOLS) is made.
+# network once $(GPU_TOOLS) is made. With WHEEL=path it needs no compiler either.
 gpu: export XLA_PYTHON_CLIENT_PREALLOCATE = false
 gpu: export PYTHONPATH = $(CURDIR):$(CURDIR)/$(GPU_TOOLS)
 gpu: | $(GPU_TOOLS)
-	$(PYTHON) -m pytest --platform gpu --thorough -n 4 $(GPU_TESTS)
+	$(PYTHON) -m pip install --quiet --no-index --no-deps --no-build-isolation --upgrade \
+		--config-settings build-dir=.cache/gpu-build --target .cache/gpu-core $(or $(WHEEL),.)
+	cp .cache/gpu-core/jaxtree/_native.* jaxtree/
+	$(PYTHON) -m pytest --platform $(PLATFORM) --thorough -n 4 $(GPU_TESTS)
 	$(PYTHON) -m benchmarks devices $(ARGS)
 
 # What a machine that is set up for JAX may still lack.
 $(GPU_TOOLS):
-	$(PYTHON) -m pip install --quiet --target $@ hypothesis jaxtyping pytest pytest-xdist
+	$(PYTHON) -m pip install --quiet --target $@ \
+		hypothesis jaxtyping nanobind pytest pytest-xdist scikit-build-core
 
-$(VENV)/%.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[$*]" $(PINS)
+# The build's folder is kept, so only the C++ files that have changed are compiled again.
+$(VENV)/%.installed: pyproject.toml CMakeLists.txt $(NATIVE) | $(BIN)/ninja
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m pip install --quiet --no-build-isolation \
+		--config-settings build-dir=$(VENV)/build \
+		--config-settings cmake.define.JAXTREE_STRICT=$(STRICT) --editable ".[$*]" $(PINS)
 	touch $@
 
-$(BIN)/python:
+$(BIN)/ninja:
 	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet cmake nanobind ninja scikit-build-core

@@ -248,7 +248,8 @@ void CutBlock<Int>::fill_many_targets(const Entries& entries, std::span<const It
     const int64_t* own = &entries.amount[(node_->start + items[at].place) * entries.n_amounts()];
     Int* sums = left_of_cut(size);
 #pragma omp simd
-    for (size_t output = 0; output < n_outputs; ++output) sums[output] = so_far[output] + Int(own[output]);
+    for (size_t output = 0; output < n_outputs; ++output)
+      sums[output] = so_far[output] + Int(own[output]);
     so_far = sums;
     weight_[size] = running.weight += static_cast<Int>(own[n_outputs]);
     item[size] = static_cast<uint32_t>(at);
@@ -296,7 +297,8 @@ void CutBlock<Int>::send_missing_left() {
     for (size_t cut = 0; cut < count; ++cut) row[cut] += amount;
   };
   // Of two classes, only the second's row and the weight are read.
-  for (size_t sum = layout_.has_two_classes() ? 1 : 0; sum < present.size() && !is_transposed_; ++sum) {
+  for (size_t sum = layout_.has_two_classes() ? 1 : 0; sum < present.size() && !is_transposed_;
+       ++sum) {
     shift(left(sum), missing.of[present[sum]]);
   }
   for (size_t cut = 0; cut < size && is_transposed_; ++cut) {
@@ -419,9 +421,9 @@ void CutBlock<Int>::bound_by(const double* scores, double* bounds) const {
       const Int all_ones = total.of[1];
       for (size_t bin = 0; bin < count; ++bin) {
         const Int ones_inside = ones[bin + 1] - ones[bin];
-        bounds[bin] =
-            larger(two_class_score<Formulas, Int>(a[bin + 1] - ones_inside, ones[bin], weight, all_ones),
-                   two_class_score<Formulas, Int>(a[bin] + ones_inside, ones[bin + 1], weight, all_ones));
+        bounds[bin] = larger(
+            two_class_score<Formulas, Int>(a[bin + 1] - ones_inside, ones[bin], weight, all_ones),
+            two_class_score<Formulas, Int>(a[bin] + ones_inside, ones[bin + 1], weight, all_ones));
       }
       return;
     }

@@ -75,7 +75,8 @@ class CutBlock {
   void fill_two_classes(const Entries& entries, std::span<const Item> items, const uint8_t* is_cut);
   void fill_classes(const Entries& entries, std::span<const Item> items, const uint8_t* is_cut);
   void fill_targets(const Entries& entries, std::span<const Item> items, const uint8_t* is_cut);
-  void fill_many_targets(const Entries& entries, std::span<const Item> items, const uint8_t* is_cut);
+  void fill_many_targets(const Entries& entries, std::span<const Item> items,
+                         const uint8_t* is_cut);
   template <class Formulas>
   bool score_by(double* scores, double floor) const;
   template <class Formulas>
