@@ -6,8 +6,8 @@ import sys
 import traceback
 from pathlib import Path
 
-from benchmarks import devices, report
-from benchmarks.cases import CASES, GROUPS, QUICK_ROWS, choose, fill_cache
+from benchmarks import checkouts, devices, report
+from benchmarks.cases import CASES, GROUPS, QUICK_ROWS, choose
 from benchmarks.learners import LEARNERS
 from benchmarks.meters import isolated
 from benchmarks.results import Results
@@ -18,7 +18,6 @@ from benchmarks.tables import CACHE
 def run(arguments):
     """Measure the cases. A learner that fails is reported, and the others go on."""
     results, failed = Results(arguments.output, arguments.quick, arguments.update), []
-    isolated(fill_cache, choose(arguments.cases))
     for name in choose(arguments.cases):
         case = CASES[name]
         for learner in [each for each in case.learners if each in arguments.learners]:
@@ -54,6 +53,11 @@ def stages(arguments):
     """Show the time of a fit by stage."""
     for name in choose(arguments.cases or ["A12"]):
         print(f"### {name}\n\n{profile(CASES[name], arguments.quick)}\n")
+
+
+def against(arguments):
+    """Time the cases here and in another checkout, in turns."""
+    print(checkouts.compare(arguments.checkout, choose(arguments.cases)))
 
 
 def show(arguments):
@@ -94,6 +98,7 @@ def make_parser():
     add("list", list_cases)
     add("tables", tables, cases)
     add("profile", stages, cases)
+    add("against", against, cases).add_argument("--checkout", type=Path, required=True)
     command = add("report", show)
     command.add_argument("results", type=Path, nargs="?", default=CACHE / "results.json")
     command.add_argument("--plot", type=Path)

@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from benchmarks import cores, explaining, starts, tables, tasks
-from benchmarks.learners import LEARNERS
+from benchmarks import cores, explaining, tables, tasks
 
 OURS = ("jaxtree",)
 PAIR = ("jaxtree", "scikit-learn")
@@ -33,6 +32,15 @@ def depth(max_depth, **settings):
     return {"max_depth": max_depth, **settings}
 
 
+FIRST_FITS = {
+    "gini": ("16-columns", {}),
+    "entropy": ("16-columns", {"criterion": "entropy"}),
+    "weights": ("16-weighted", {}),
+    "sparse": ("16-sparse", {}),
+    "squared": ("counts", {}),
+    "poisson": ("counts", {"criterion": "poisson"}),
+    "absolute": ("counts", {"criterion": "absolute_error"}),
+}
 GROUPS = {
     "workloads": {
         "A8": Case("clusters", MILLION, EVERY, depth(8)),
@@ -96,11 +104,12 @@ GROUPS = {
         "A-unlimited-cores": Case("clusters", MILLION, OURS, {}, cores.threads),
         "B-cores": Case("friedman", MILLION, OURS, depth(12), cores.threads),
     },
-    # These load their own tables.
-    "start": {
-        start.__name__: Case("ten-columns", 1000, OURS, {}, start)
-        for start in (starts.iris, starts.readme, starts.demo)
-    },
+    "first": {
+        f"first-{kind}-{n_rows}": Case(table, n_rows, PAIR, settings, tasks.first_calls)
+        for n_rows in (3000, 30_000)
+        for kind, (table, settings) in FIRST_FITS.items()
+    }
+    | {"first-A12": Case("clusters", MILLION, (*OURS, "lightgbm"), depth(12), tasks.first_calls)},
     "compilations": {"200-sizes": Case("ten-columns", 100_000, OURS, {}, tasks.many_sizes)},
     # A full tree of these tables has about one leaf for every ten rows.
     "pruning": {"prune": Case("ten-columns", MILLION, PAIR, {}, tasks.pruning)},
@@ -117,12 +126,3 @@ CASES = {name: case for group in GROUPS.values() for name, case in group.items()
 def choose(names):
     """The cases with these names or in these groups; all of them for no name."""
     return list(dict.fromkeys(case for name in names or CASES for case in GROUPS.get(name, [name])))
-
-
-def fill_cache(names):
-    """Have Numba compile what the cases need, as any earlier use would. `start` times that."""
-    for case in map(CASES.get, names):
-        table = case.load(quick=True)
-        learner = LEARNERS[case.learners[0]](table.regression, case.settings)
-        learner.fit(table.X, table.y, table.weights)
-        learner.predict(table.X)

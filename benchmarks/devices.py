@@ -19,7 +19,7 @@ def compare(results, sizes, plot_path):
     # JAX would otherwise reserve most of the GPU, and hide how much of it a fit takes.
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     platforms = isolated(_platforms)
-    runs = {"jaxtree, Numba": _numba}
+    runs = {"jaxtree, native": _native}
     runs |= {f"jaxtree, JAX on {kind}": partial(_jax, name) for name, kind in platforms.items()}
     if "gpu" not in platforms:
         print("JAX finds no GPU, so only the CPU is measured.")
@@ -73,8 +73,8 @@ def _digest(tree):
     return digest.hexdigest()[:8]
 
 
-def _numba(n_rows):
-    model, X, y = _make_fit(n_rows, backend="numba", device="cpu")
+def _native(n_rows):
+    model, X, y = _make_fit(n_rows, backend="native", device="cpu")
     fit = partial(model.fit, X, y)
     cold, peak = time_and_peak(fit)
     figures = {

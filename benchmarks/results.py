@@ -8,8 +8,9 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from benchmarks.learners import THREADS
+from jaxtree._kernels.native import core
 
-PACKAGES = ("jaxtree", "jax", "numba", "scikit-learn", "ydf", "lightgbm", "xgboost", "xgboost-cpu")
+PACKAGES = ("jaxtree", "jax", "scikit-learn", "ydf", "lightgbm", "xgboost", "xgboost-cpu")
 
 
 class Results:
@@ -28,7 +29,8 @@ class Results:
 
 def _machine():
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return f"{model[1] if model else platform.machine()}, {THREADS} cores"
+    name = model[1] if model else platform.machine()
+    return f"{name}, {THREADS} cores, {core().instruction_set()}"
 
 
 def _versions():

@@ -32,7 +32,7 @@ def load(name, n_rows):
     path = CACHE / f"{name}-{n_rows}.joblib"
     if not path.exists():
         X, y = MAKERS[name](n_rows + n_rows // 10)
-        weights = np.random.default_rng(0).lognormal(size=n_rows) if name == "weighted" else None
+        weights = np.random.default_rng(0).lognormal(size=n_rows) if "weighted" in name else None
         CACHE.mkdir(parents=True, exist_ok=True)
         table = Table(X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:], weights)
         joblib.dump(table, partial_file := path.with_suffix(".part"))
@@ -125,6 +125,12 @@ def text(n_rows):
     return X, (np.asarray(X[:, :1000].sum(1)).ravel() > 0.3).astype(int)
 
 
+def thinned(n_rows):
+    """Sixteen sparse columns, of which a sixth of the cells is stored."""
+    X, y = shaped(n_rows, 16, cells=lambda X: X * (X > 1))
+    return sparse.csr_matrix(X), y
+
+
 def one_hot(n_rows):
     """Ten columns of thirty categories."""
     rng = np.random.default_rng(0)
@@ -138,6 +144,9 @@ def chain(n_rows):
 
 
 MAKERS = {
+    "16-columns": partial(shaped, n_columns=16),
+    "16-weighted": partial(shaped, n_columns=16),
+    "16-sparse": thinned,
     "25-columns": partial(shaped, n_columns=25),
     "100-classes": partial(shaped, shares=np.arange(1, 100) ** 2 / 100**2),
     "uneven-classes": partial(shaped, shares=np.arange(1, 1000) ** 1.2 / 1000**1.2),

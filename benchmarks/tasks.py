@@ -1,5 +1,7 @@
 """What is measured. Each task runs in a process of its own and returns its figures by name."""
 
+import subprocess
+import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -20,10 +22,9 @@ def fit_and_predict(name, table, settings):
     learner = LEARNERS[name](table.regression, settings)
     fit = partial(learner.fit, table.X, table.y, table.weights)
     cold, peak = time_and_peak(fit)
-    compiles = name.startswith("jaxtree")
     score = r2_score if table.regression else accuracy_score
     return {
-        "fit (s)": best(fit) if compiles or cold < SLOW_SECONDS else cold,
+        "fit (s)": best(fit) if name.startswith("jaxtree") or cold < SLOW_SECONDS else cold,
         "first fit (s)": cold,
         "predict (s)": best(lambda: learner.predict(table.X)),
         "peak (MB)": peak,
@@ -33,6 +34,23 @@ def fit_and_predict(name, table, settings):
             table.y_test, learner.predict(table.X_test)
         ),
     }
+
+
+def first_calls(name, table, settings):
+    """A new process's first fit and prediction. Its imports are timed apart, in another."""
+    learner = LEARNERS[name](table.regression, settings)
+
+    def fit_and_predict():
+        learner.fit(table.X, table.y, table.weights)
+        learner.predict(table.X)
+
+    return {"first fit and prediction (s)": once(fit_and_predict), "imports": _imports(name)}
+
+
+def _imports(name):
+    module = {"scikit-learn": "sklearn.tree"}.get(name, name)
+    timed = f"import timeit; print(timeit.timeit('import {module}', number=1))"
+    return f"{float(subprocess.check_output([sys.executable, '-c', timed])):.1f} s"
 
 
 def _bytes(X):

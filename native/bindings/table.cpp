@@ -50,7 +50,7 @@ OpenTable::OpenTable(nb::handle problem, nb::handle matrix, nb::handle y, nb::ha
   require(data.n_codes.size() == matrix_->n_columns, "The schema does not match the table.");
   run([&](Worker& worker) {
     const Stopwatch stopwatch(scratch_[worker].profile, Stage::BINS);
-    table_.emplace(worker, std::move(data), layout_, most_bins);
+    table_ = std::make_unique<Table>(worker, std::move(data), layout_, most_bins);
   });
 }
 

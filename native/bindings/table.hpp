@@ -31,7 +31,7 @@ class OpenTable {
   Array<double> targets_, weight_;
   std::optional<Pool> pool_;
   Scratches scratch_;
-  std::optional<Table> table_;
+  std::unique_ptr<Table> table_;
 };
 
 }  // namespace jaxtree

@@ -112,7 +112,8 @@ Parting MedianSubsets::try_all() const {
 // The first best cut of the groups in order of their keys.
 Parting MedianSubsets::try_order(std::span<const double> key) const {
   std::vector<uint32_t> order = apart_;
-  std::stable_sort(order.begin(), order.end(), [&](auto a, auto b) { return key[a] < key[b]; });
+  std::sort(order.begin(), order.end(),
+            [&](auto a, auto b) { return std::pair(key[a], a) < std::pair(key[b], b); });
   std::vector<uint32_t> next(groups_.count), places(node_.size);
   std::vector<uint8_t> is_cut(node_.size);
   for (const uint32_t group : group_of_place_) ++next[group];

@@ -11,6 +11,7 @@ namespace {
 
 // Up to here, comparing all pairs as vectors beats dealing.
 constexpr size_t FEW = 48;
+constexpr size_t AT_ONCE = 8;
 // Insertion sorts this many values as fast as another deal.
 constexpr size_t SHORT = 16;
 // Their counters stay in the first cache.
@@ -79,7 +80,6 @@ void Sorter::sort(const Worker& worker, size_t count) {
 
 // A value's rank is the number of smaller ones, and equal ones follow each other.
 void Sorter::sort_few(size_t count) {
-  constexpr size_t AT_ONCE = 8;
   double* values = value.data();
   std::fill(values + count, values + (count + AT_ONCE - 1) / AT_ONCE * AT_ONCE, 0.0);
   std::array<int64_t, FEW> rank;

@@ -24,8 +24,8 @@ class OrderSearch {
   Parting by_many_orders() {
     std::vector<uint32_t> sums(layout_.n_sums());
     std::iota(sums.begin(), sums.end(), 0);
-    std::stable_sort(sums.begin(), sums.end(), [&](uint32_t a, uint32_t b) {
-      return std::abs(node_.total[a]) > std::abs(node_.total[b]);
+    std::sort(sums.begin(), sums.end(), [&](uint32_t a, uint32_t b) {
+      return std::pair(-std::abs(node_.total[a]), a) < std::pair(-std::abs(node_.total[b]), b);
     });
     Parting best = by_mean_of(sums[0]);
     for (size_t at = 1; at < std::min(ORDERS, sums.size()); ++at) {

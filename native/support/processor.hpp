@@ -5,7 +5,7 @@ namespace jaxtree {
 
 // Whether `vectorised` uses AVX2. It starts as true where the processor has that.
 extern bool uses_avx2;
-bool has_avx2();
+bool has_avx2() noexcept;
 
 #if defined(__x86_64__) && (defined(__GNUC__) || defined(__clang__)) && !defined(_MSC_VER)
 #define JAXTREE_AVX2

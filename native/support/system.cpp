@@ -8,7 +8,7 @@
 
 namespace jaxtree {
 
-bool has_avx2() {
+bool has_avx2() noexcept {
 #ifdef JAXTREE_AVX2
   __builtin_cpu_init();
   return __builtin_cpu_supports("avx2");

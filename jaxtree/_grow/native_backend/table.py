@@ -92,7 +92,10 @@ class NativeTable:
 
         n_outputs, n_classes = self.problem.layout[:2]
         nodes = NodeRecords(
-            *(fields[name] for name in ("parent", "n_rows", "weight", "impurity")),
+            parent=fields["parent"],
+            n_rows=fields["n_rows"],
+            weight=fields["weight"],
+            impurity=fields["impurity"],
             raw=by_node("raw", n_outputs, max(n_classes, 1)),
             counts=by_node("counts", n_outputs, n_classes),
             bounds=by_node("bounds", 2) if len(fields["bounds"]) else None,
