@@ -36,8 +36,8 @@ if(JAXTREE_SANITIZE)
 endif()
 
 # The core knows nothing of Python.
-file(GLOB core_sources CONFIGURE_DEPENDS
-  native/support/*.cpp native/grow/*.cpp native/predict/*.cpp native/prune/*.cpp)
+file(GLOB core_sources CONFIGURE_DEPENDS native/*/*.cpp)
+list(FILTER core_sources EXCLUDE REGEX "/native/bindings/[^/]*$")
 add_library(core STATIC ${core_sources})
 set_target_properties(core PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)

@@ -27,7 +27,7 @@ def load_flights(minutes=15):
 
 
 def large_tree(**parameters):
-    return DecisionTreeClassifier(max_depth=10, min_samples_category="auto", **parameters)
+    return DecisionTreeClassifier(max_depth=10, **parameters)
 
 
 def report(title, model, X, y):

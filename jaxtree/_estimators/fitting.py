@@ -98,7 +98,7 @@ def _grow(plan: Plan) -> Tree:
         return _grow_together(plan, [None])[0]
     gate = ValidationGate(_validation_sample(plan)) if plan.pruning == "pre" else None
     tree = grow(plan.data, plan.options, gate=gate, verbose=plan.verbose, **plan.placement)
-    return _collapsed(tree)
+    return _collapsed(plan, tree)
 
 
 def _grow_together(plan: Plan, row_sets: list[Int[np.ndarray, "_"] | None]) -> list[Tree]:
@@ -109,8 +109,8 @@ def _grow_together(plan: Plan, row_sets: list[Int[np.ndarray, "_"] | None]) -> l
     return [better_tree(pair, goal) for pair in rivals]
 
 
-def _collapsed(tree: Tree) -> Tree:
-    return collapse(tree) if tree._c45 else tree
+def _collapsed(plan: Plan, tree: Tree) -> Tree:
+    return collapse(tree) if plan.options.criterion == "c45" else tree
 
 
 def _prune(plan: Plan, tree: Tree) -> Tree:
@@ -131,7 +131,7 @@ def _validation_sample(plan: Plan) -> Sample:
 def _cross_validate(plan: Plan, shift: int) -> Fitted:
     """Grow one tree on all rows and one per fold, and score the folds' at the first's alphas."""
     trees = _grow_together(plan, [None, *(fold.train for fold in plan.folds)])
-    grown, *fold_trees = map(_collapsed, trees)
+    grown, *fold_trees = (_collapsed(plan, tree) for tree in trees)
     links = weakest_links(grown, plan.ccp_cost)
     path = links.path
     tried = np.arange(len(path.costs)) if plan.scorer is None else spread_sizes(path, SCORED_SIZES)

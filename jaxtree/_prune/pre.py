@@ -21,17 +21,16 @@ class ValidationGate:
         count = len(self._sample.y)
         # The parts of rows in the nodes that have not been proposed yet, by the grower's numbers.
         self._waiting: Parts = (np.arange(count), np.zeros(count, np.intp), np.ones(count))
+        # Those in the last admitted splits' children, by the children's places.
+        self._arrived: Parts
 
-    def admit(
-        self, step: Tree, nodes: Integer[np.ndarray, "splits"], first_child: int
-    ) -> Bool[np.ndarray, "splits"]:
+    def admit(self, step: Tree, nodes: Integer[np.ndarray, "splits"]) -> Bool[np.ndarray, "splits"]:
         """Which of the proposed splits strictly lower the validation error.
 
         Node 0 of `step` is a dummy, the next are the grower's `nodes` with their splits, and the
-        rest their children. The grower numbers the children of the admitted splits from
-        `first_child`, in the same order.
+        rest their children.
         """
-        parts = row, node, _ = self._take(nodes, first_child)
+        parts = row, node, _ = self._take(nodes)
         branch = _branches(step, node, self._sample.matrix[row, step.feature[node]])
         if step._impurity_name == "absolute_error":
             savings = absolute_savings(step, self._sample, _advance(step, parts, branch), ties=-1)
@@ -42,17 +41,22 @@ class ValidationGate:
 
         branch[~admitted[node]] = STOP
         row, child, weight = _advance(step, parts, branch)
-        born = admitted[step._parent] & step._is_leaf
-        arrived = row, first_child + starts(born)[child], weight
-        row, node, weight = map(np.concatenate, zip(self._waiting, arrived, strict=True))
-        self._waiting = row, node, weight
+        is_kept = admitted[step._parent] & step._is_leaf
+        self._arrived = row, starts(is_kept)[child], weight
         return admitted[1 : len(nodes) + 1]
 
-    def _take(self, nodes: Integer[np.ndarray, "splits"], node_count: int) -> Parts:
+    def follow(self, children: Integer[np.ndarray, "children"]) -> None:
+        """Take the grower's numbers for the children of the splits that were just admitted."""
+        row, child, weight = self._arrived
+        both = zip(self._waiting, (row, children[child], weight), strict=True)
+        row, node, weight = map(np.concatenate, both)
+        self._waiting = row, node, weight
+
+    def _take(self, nodes: Integer[np.ndarray, "splits"]) -> Parts:
         """Remove the parts that wait in these nodes, and give them the step's numbers."""
-        in_step = np.zeros(node_count, np.intp)
-        in_step[nodes] = np.arange(1, len(nodes) + 1)
         row, node, weight = self._waiting
+        in_step = np.zeros(max(nodes.max(), node.max(initial=0)) + 1, np.intp)
+        in_step[nodes] = np.arange(1, len(nodes) + 1)
         taken = in_step[node] > 0
         self._waiting = row[~taken], node[~taken], weight[~taken]
         return row[taken], in_step[node[taken]], weight[taken]

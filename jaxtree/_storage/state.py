@@ -128,7 +128,7 @@ def _read_tree(state: dict[str, Any]) -> Tree:
     arrays: dict[str, Any] = {field: None for field, _ in _OPTIONAL_TREE_ARRAYS.values()}
     arrays |= _read_arrays(state, _TREE_ARRAYS | recorded)
     tree = Tree(
-        Schema(columns, bool(state["named"]), tuple(state.get("keys", ()))),
+        Schema(columns, bool(state["named"]), tuple(state["keys"])),
         None if state["classes"] is None else _read_tuple(state["classes"]),
         state["impurity_name"],
         bool(state["multiway"]),

@@ -2,11 +2,11 @@
 #include <unordered_map>
 
 #include "bindings/table.hpp"
-#include "grow/medians.hpp"
-#include "grow/partition.hpp"
 #include "grow/search.hpp"
-#include "grow/sides.hpp"
-#include "grow/tally.hpp"
+#include "medians/medians.hpp"
+#include "steps/partition.hpp"
+#include "steps/sides.hpp"
+#include "steps/tally.hpp"
 
 namespace jaxtree {
 namespace {

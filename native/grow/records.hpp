@@ -1,4 +1,4 @@
-// The nodes and splits of a growing tree, and their numbering. See `builder.py`.
+// The nodes and splits of a growing tree, and their numbering. See `grown.py`.
 #pragma once
 
 #include <deque>

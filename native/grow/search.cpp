@@ -1,11 +1,11 @@
 #include "grow/search.hpp"
 
 #include "grow/draws.hpp"
-#include "grow/histograms.hpp"
-#include "grow/median_subsets.hpp"
-#include "grow/open_bins.hpp"
-#include "grow/sides.hpp"
-#include "grow/sorted_nodes.hpp"
+#include "medians/median_subsets.hpp"
+#include "steps/histograms.hpp"
+#include "steps/open_bins.hpp"
+#include "steps/sides.hpp"
+#include "steps/sorted_nodes.hpp"
 
 namespace jaxtree {
 namespace {

@@ -1,7 +1,7 @@
 // The splits that a node's columns offer. Each function takes the steps that suit the node.
 #pragma once
 
-#include "grow/growth.hpp"
+#include "steps/growth.hpp"
 
 namespace jaxtree {
 

@@ -1,8 +1,8 @@
 #include "grow/subtree.hpp"
 
 #include "grow/draws.hpp"
-#include "grow/partition.hpp"
 #include "grow/search.hpp"
+#include "steps/partition.hpp"
 
 namespace jaxtree {
 namespace {

@@ -3,7 +3,7 @@
 // A thread takes a node and grows all below it, depth-first, while its rows are in the cache. It
 // gives its largest waiting node to any thread that has nothing to do; near the root, where there
 // is none to give, such threads help with the steps of one node. Draws hash the node's path, so
-// the order of growth cannot change the tree. The decisions are the twins of `policy.py`'s.
+// the order of growth cannot change the tree. The decisions are the twins of `policies/cart.py`'s.
 #pragma once
 
 #include <atomic>

@@ -1,6 +1,6 @@
 #include "grow/summaries.hpp"
 
-#include "grow/medians.hpp"
+#include "medians/medians.hpp"
 
 namespace jaxtree {
 namespace {

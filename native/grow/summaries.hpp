@@ -2,7 +2,7 @@
 // twin of `criteria/scales.py` and `summaries.py`, which give the reasons.
 #pragma once
 
-#include "grow/growth.hpp"
+#include "steps/growth.hpp"
 
 namespace jaxtree {
 

@@ -14,8 +14,6 @@ from jaxtree import DecisionTreeRegressor
 from tests.median_search import CLOSE, Search
 from tests.tables import CONTINUOUS, MIXED, NUMBERS, TIED, make_table
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*parting rare categories")
-
 
 def fit(X, y, weights=None, **parameters):
     parameters = {"criterion": "absolute_error", "min_samples_category": 1} | parameters

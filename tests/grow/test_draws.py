@@ -1,7 +1,5 @@
 """What a node draws: columns under `max_features`, and cuts under `splitter="random"`."""
 
-import warnings
-
 import numpy as np
 import pytest
 from scipy import stats
@@ -37,8 +35,8 @@ def test_a_random_threshold_stays_in_the_range_of_a_single_value():
 def test_each_category_takes_a_random_side_and_no_side_is_empty(n_categories):
     X, y = np.c_[np.arange(n_categories)], np.arange(n_categories) % 2
     settings = {"splitter": "random", "max_depth": 1, "categorical_features": "all"}
+    settings["min_samples_category"] = 1
     models = [DecisionTreeClassifier(**settings, random_state=seed) for seed in range(100)]
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        goes_left = np.array([model.fit(X, y).apply(X) == 1 for model in models])
+    goes_left = np.array([model.fit(X, y).apply(X) == 1 for model in models])
     assert goes_left.any(axis=1).all() and not goes_left.all(axis=1).any()
     assert abs(goes_left.mean(axis=0) - 0.5).max() < 0.2

@@ -113,7 +113,6 @@ def test_every_multiway_branch_meets_the_leaf_limit(task, size):
 
 
 @tasks(GINI, SQUARED_ERROR)
-@pytest.mark.filterwarnings("ignore:.*min_samples_category")
 def test_the_best_subset_of_hundreds_of_categories_is_found(task, size):
     check(task, size, (40, "normal", 400, "coarse", 10), missing=0.1)
 

@@ -204,13 +204,12 @@ def test_an_unseen_category_stops_at_a_multiway_split():
     assert_allclose(shares, [[0.75, 0.25], [0, 1]])
 
 
-@pytest.mark.filterwarnings("ignore:.*min_samples_category")
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("repeats", [1, 10])
 def test_300_categories_are_parted_by_class_in_the_fewest_splits(n_classes, repeats):
     codes = np.tile(np.arange(300), repeats)
     X, y = column(codes), codes % n_classes
-    model = classify(X, y, categorical_features="all")
+    model = classify(X, y, categorical_features="all", min_samples_category=1)
     assert (model.get_depth(), model.score(X, y)) == (n_classes - 1, 1)
 
 

@@ -87,9 +87,9 @@ def test_pre_pruning_keeps_the_splits_that_lower_the_error_at_once(kind):
 def test_pre_pruning_grows_nothing_below_a_refused_split(monkeypatch):
     proposed, admit = [], ValidationGate.admit
 
-    def counting(gate, step, nodes, first_child):
+    def counting(gate, step, nodes):
         proposed.extend(nodes)
-        return admit(gate, step, nodes, first_child)
+        return admit(gate, step, nodes)
 
     monkeypatch.setattr(ValidationGate, "admit", counting)
     model, training, validation = halves("binary")

@@ -4,7 +4,7 @@ A higher score is better. Scores are in the units of the node's scale and compar
 Every difference is taken in integers first, since the textbook forms cancel.
 
 A score adds up one `term` for each sum. The JAX back end and the host run this text, and the
-native core its twin, `native/grow/criteria.hpp`.
+native core its twin, `native/criteria/criteria.hpp`.
 """
 
 from dataclasses import dataclass

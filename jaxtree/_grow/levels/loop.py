@@ -39,9 +39,10 @@ STEP_TALLIES = 1 << 25
 class SplitFilter(Protocol):
     """Decides on splits as they are proposed; see `builder.proposal` for the form of `step`."""
 
-    def admit(
-        self, step: Tree, nodes: Int[Host, "splits"], first_child: int
-    ) -> Bool[Host, "splits"]: ...
+    def admit(self, step: Tree, nodes: Int[Host, "splits"]) -> Bool[Host, "splits"]: ...
+
+    def follow(self, children: Int[Host, "children"]) -> None:
+        """Called with the numbers of the children, if any split was admitted."""
 
 
 def policy_for(options: Options) -> type[Policy]:
@@ -92,7 +93,10 @@ class TreeGrower:
         batch = self._admit(
             parents, split_nodes(backend, policy, parents, splits, groupings, carry)
         )
-        children = self._still_growing(self.builder.add_splits(batch))
+        children = self.builder.add_splits(batch)
+        if self.gate is not None and len(children.number):
+            self.gate.follow(children.number)
+        children = self._still_growing(children)
         frontier.push(children, carry, top)
         return children
 
@@ -160,7 +164,7 @@ class TreeGrower:
         if self.gate is not None and kept.any():
             proposed = select(parents, kept), select_splits(batch, kept)
             step = proposal(self.backend, self.policy, *proposed)
-            kept[kept] = self.gate.admit(step, parents.number[kept], self.builder.n_nodes)
+            kept[kept] = self.gate.admit(step, parents.number[kept])
         if self.leaf_budget is not None and parents.priority is not None:
             priority = np.fmin(parents.priority, gain)
             self.leaf_budget.enter(parents.root[kept], priority[kept])

@@ -13,8 +13,6 @@ from tests.forms import assert_identical
 from tests.grow.lookahead.oracle import check_ordinary, least_objective, objective
 from tests.tables import NUMBERS, make_table
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*min_samples_category")
-
 SHARED = Path(__file__).resolve().parents[4] / "shared" / "lookahead"
 MIXED = (*NUMBERS, 4, 9)
 # The table's form, and the parameters.
