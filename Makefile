@@ -11,6 +11,9 @@ GPU_TOOLS = .cache/gpu-tools
 GPU_TESTS = tests/grow/jax_backend tests/grow/criteria/test_rounding.py tests/predict \
 	--ignore tests/grow/jax_backend/test_sharing.py
 PLATFORM ?= gpu
+# Only the modules that get imported are byte-compiled, and each of them once.
+export PIP_COMPILE = 0
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test scikit-learn fuzz sanitize sanitize-threads lint installs benchmark gpu
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import jax
 import numpy as np
-from jaxtyping import Float, Float64, Int
+from jaxtyping import Bool, Float, Float64, Int
 
 from jaxtree._data.dataset import Matrix
-from jaxtree._data.jax_arrays import is_host_memory
+from jaxtree._data.jax_arrays import is_host_memory, to_host, where_it_lies
 from jaxtree._data.sparse import SparseMatrix
 from jaxtree._ragged import ranges
 from jaxtree._schema import Schema
@@ -31,11 +31,13 @@ TINY, HUGE = float(np.finfo(np.float32).tiny), float(np.finfo(np.float32).max)
 def surveyed(schema: Schema, matrix: Matrix, of_integers: bool) -> Schema:
     """The schema with its `empty`, `too_fine` and `too_wide` columns marked.
 
-    `of_integers` says that the table's type was. One on a GPU is not read.
+    `of_integers` says that the table's type was. Of one on a GPU, a sample is read.
     """
     if isinstance(matrix, jax.Array):
-        if not is_host_memory(matrix):
+        if matrix.dtype == np.float32:
             return schema
+        if not is_host_memory(matrix):
+            return _surveyed_on_device(schema, matrix, of_integers)
         matrix = jax.device_get(matrix)
     elif isinstance(matrix, SparseMatrix):
         if matrix.dtype == np.float32 or matrix.shape[1] > MAX_SPARSE_COLUMNS:
@@ -45,9 +47,21 @@ def surveyed(schema: Schema, matrix: Matrix, of_integers: bool) -> Schema:
     if matrix.dtype == np.float32:
         return schema
     if of_integers:
-        is_wide = (matrix.min(axis=0) < -INT32_LIMIT) | (matrix.max(axis=0) >= INT32_LIMIT)
-        schema = _marked(schema, "too_wide", np.flatnonzero(is_wide))
+        schema = _marked(schema, "too_wide", np.flatnonzero(_is_wide(matrix)))
     return _marked(schema, "too_fine", _too_fine(matrix))
+
+
+def _surveyed_on_device(
+    schema: Schema, matrix: Float64[jax.Array, "rows features"], of_integers: bool
+) -> Schema:
+    with where_it_lies():
+        if of_integers:
+            schema = _marked(schema, "too_wide", np.flatnonzero(to_host(_is_wide(matrix))))
+        return _marked(schema, "too_fine", _too_fine(to_host(matrix[_sample(len(matrix))])))
+
+
+def _is_wide(matrix: Matrix) -> Bool[np.ndarray | jax.Array, "features"]:
+    return (matrix.min(axis=0) < -INT32_LIMIT) | (matrix.max(axis=0) >= INT32_LIMIT)
 
 
 def _marked(schema: Schema, fact: str, features: Int[np.ndarray, "some"]) -> Schema:

@@ -109,6 +109,17 @@ def test_categories_that_32_bits_would_spoil_are_refused_in_a_raw_array():
             predict(tree, X)
 
 
+@pytest.mark.parametrize("kind", ["seconds", "int64"])
+def test_a_table_on_devices_shows_as_well_what_32_bits_would_spoil(kind):
+    X = TOO_FINE[kind][:, None]
+    mesh = jax.make_mesh((2,), ("rows",), devices=jax.devices("cpu")[:2])
+    with jax.enable_x64(True):
+        rows = jax.device_put(X, jax.NamedSharding(mesh, jax.P("rows")))
+    model = DecisionTreeClassifier(device=jax.devices("cpu")[0]).fit(rows, STEPS > 30)
+    with pytest.raises((TypeError, ValueError), match="encode"):
+        predict(model.to_jax(), X)
+
+
 def test_ordinary_measurements_and_unused_columns_are_taken_raw():
     rng = np.random.default_rng(0)
     x, tenths = rng.normal(size=3000), rng.integers(99, size=(2, 3000)) / 10
