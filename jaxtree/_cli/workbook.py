@@ -5,7 +5,7 @@ import re
 import warnings
 from argparse import Namespace
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
 from itertools import chain, islice, product
 from typing import Any
 from zipfile import BadZipFile, ZipFile
@@ -17,9 +17,10 @@ from jaxtree._cli.table import Table
 from jaxtree._cli.text import UNSAVED
 from jaxtree._export.formatting import number
 
-# In the workbook's XML. To find where they are takes another pass, which most workbooks are spared.
-_FORMULA_WITHOUT_VALUE = re.compile(rb"</(\w+:)?f>(?!\s*<(\w+:)?v>[^<])")
-_MERGED_CELLS = b"mergeCells"
+# calamine is several times faster than openpyxl, but loses what these find in a workbook's XML:
+# formulas without a value, errors, whole numbers beyond a float's digits, and formats like 00000.
+_NO_VALUE = rb"</(\w+:)?f>(?!\s*<(\w+:)?v>[^<])"
+_LOST = (_NO_VALUE, rb"v>(#|-?\d{16})", rb"formatCode=.00+[\"']")
 
 
 def read_sheet(content: bytes, options: Namespace, wanted: Wanted) -> Table:
@@ -63,23 +64,25 @@ def _values(sheet: Any, content: bytes, options: Namespace) -> list[list[Any]]:
     """Rows of one length, with merged cells filled and formulas without a value marked."""
     from python_calamine import load_workbook
 
-    rows = [[*map(_value, row)] for row in sheet.rows]
     with ZipFile(io.BytesIO(content)) as archive:
         xml = b"".join(archive.read(name) for name in archive.namelist() if name.endswith(".xml"))
-    if any(None in row for row in rows) and _FORMULA_WITHOUT_VALUE.search(xml):
+    fast = load_workbook(io.BytesIO(content)).get_sheet_by_name(sheet.title)
+    rows: list[list[Any]] = fast.to_python(skip_empty_area=False)
+    # calamine gives a day before 1900, whose count is negative, as a time of day.
+    may_be_early = b"v>-" in xml and time in map(type, chain.from_iterable(rows))
+    if may_be_early or any(re.search(pattern, xml) for pattern in _LOST):
+        rows = [[*map(_value, row)] for row in sheet.rows]
+    if any(None in row for row in rows) and re.search(_NO_VALUE, xml):
         for cell in chain.from_iterable(_open(content, options, data_only=False)[sheet.title].rows):
             if cell.data_type == "f" and rows[cell.row - 1][cell.column - 1] is None:
                 rows[cell.row - 1][cell.column - 1] = UNSAVED
     while rows and set(rows[-1]) <= {None, ""}:
         rows.pop()
     width = max(map(len, rows), default=0)
-    rows = [row + [None] * (width - len(row)) for row in rows]
-    if _MERGED_CELLS in xml:
-        # openpyxl tells these only if it holds the whole workbook in memory.
-        same_sheet = load_workbook(io.BytesIO(content)).get_sheet_by_name(sheet.title)
-        for (top, left), (bottom, right) in same_sheet.merged_cell_ranges or []:
-            for row, column in product(rows[top : bottom + 1], range(left, min(right + 1, width))):
-                row[column] = rows[top][left]
+    rows = [row + [""] * (width - len(row)) for row in rows]
+    for (top, left), (bottom, right) in fast.merged_cell_ranges or []:
+        for row, column in product(rows[top : bottom + 1], range(left, min(right + 1, width))):
+            row[column] = rows[top][left]
     return rows
 
 
@@ -103,7 +106,7 @@ def _table(values: list[list[Any]], options: Namespace, wanted: Wanted) -> Table
     start += not options.no_header
     table = text_table(names, to_columns(iter(rows[start:]), len(names)), options)
     for name, *column in zip(names, *values[start:], strict=True):
-        if float in map(type, column):
+        if any(isinstance(value, float) and value % 1 for value in column):
             table.declared[name] = replace(table.of(name), decimal=decimal)
     return table
 

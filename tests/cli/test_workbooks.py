@@ -62,21 +62,29 @@ def test_sheet_picks_a_sheet_and_the_errors_list_them(workbook, fit, run):
     assert run("predict", "m", path, "--sheet", "data") == run("predict", "m", "people.csv")
 
 
-def test_cells_keep_their_types(workbook):
+# An error's cell decides which library reads the values.
+@pytest.mark.parametrize("last", ["#N/A", None])
+def test_cells_keep_their_types(workbook, last):
     columns = {
         "day": (date(2024, 2, 1), date(2024, 2, 1)),
         "moment": (datetime(2024, 2, 1, 9, 30), datetime(2024, 2, 1, 9, 30)),
         "clock": (time(9, 5), timedelta(hours=9, minutes=5)),
         "length": (timedelta(hours=26, seconds=1), timedelta(hours=26, seconds=1)),
-        "early": (timedelta(minutes=-30), timedelta(minutes=-30)),
         "like thousands": (25.461, 25.461),
         "small": (1.25e-7, 1.25e-7),
-        "error": ("#N/A", None),
+        "truth": (True, "True"),
+        "last": (last, None),
     }
     written, read = zip(*columns.values(), strict=True)
     path = workbook(data=[[*columns, "label"], [*written, "a"]])
     for options in ([], ["--decimal", ","]):
         assert training(path, *options).X.to_pylist() == [dict(zip(columns, read, strict=True))]
+
+
+@pytest.mark.parametrize("value", [date(1850, 1, 2), timedelta(minutes=-30)], ids=str)
+def test_a_negative_count_of_days_is_an_early_date_or_a_duration(workbook, value):
+    path = workbook(data=[["x", "label"], [value, "a"]])
+    assert training(path).X["x"].to_pylist() == [value]
 
 
 def test_a_sheet_without_a_header_has_numbered_columns(workbook):
@@ -121,11 +129,20 @@ def test_merged_cells_all_hold_their_value(workbook):
     assert training(path).X["region"].to_pylist() == ["north", "north", None]
 
 
-def test_keep_copies_the_leading_zeros_that_a_cell_shows(workbook, fit, run):
-    path = workbook(data=[["zip", *HEADER], [500, *ROWS[0]]])
-    edited(path, lambda sheet: setattr(sheet["A2"], "number_format", "00000"))
+@pytest.mark.parametrize(
+    ("value", "style", "kept"),
+    [
+        (500, "00000", "00500"),
+        (500, "0", "500"),
+        (2**53 - 1, "0", str(2**53 - 1)),
+        ("#REF!", "0", "#REF!"),
+    ],
+)
+def test_keep_copies_what_a_cell_shows(workbook, fit, run, value, style, kept):
+    path = workbook(data=[["zip", *HEADER], [value, *ROWS[0]]])
+    edited(path, lambda sheet: setattr(sheet["A2"], "number_format", style))
     fit(*WHOLE)
-    assert run("predict", "m", path, "--keep", "zip").rows[1][0] == "00500"
+    assert run("predict", "m", path, "--keep", "zip").rows[1][0] == kept
 
 
 def test_a_sheets_numbers_are_not_read_by_the_marks_of_a_text_file(workbook, fit, run):
