@@ -22,9 +22,14 @@ LEAST_ROWS = 10
 MOST_ROWS = 200
 # Cochran's rule: a mean is about normal from so many rows, times the squared skewness.
 COCHRAN_ROWS = 25
+# It does not apply where the signal equals the noise of fewer rows than this.
+STRONG_SIGNAL = 2
 # A column pools nothing if its categories' means predict this share of the variance of rows that
 # are left out of them. At 0.7, a table of `benchmarks/categories.py` lost by that.
 DECISIVE_SHARE = 0.8
+# Whole weights that average this much count cases, as in an aggregated table. A bootstrap's counts
+# and weights for classes average less.
+HEAVY_ROW = 5
 
 
 class Output(NamedTuple):
@@ -34,12 +39,14 @@ class Output(NamedTuple):
     y: Shaped[np.ndarray, "rows"]
     # None for regression.
     class_shares: Float64[np.ndarray, "classes"] | None
+    # The cases that each row stands for; None for one each.
+    cases: Float64[np.ndarray, "rows"] | None
 
 
 class Variation(NamedTuple):
     """Sums of squares over all outputs, for each category that has rows."""
 
-    rows: Integer[np.ndarray, "categories"]
+    rows: Shaped[np.ndarray, "categories"]
     # Of its mean about the mean of all rows, and of its rows about its mean.
     between: Float64[np.ndarray, "categories"]
     within: Float64[np.ndarray, "categories"]
@@ -51,17 +58,33 @@ def auto_thresholds(data: Dataset) -> int | tuple[int, ...]:
     if not features:
         return 1
     rows = slice(None) if data.weight is None else data.weight > 0
-    outputs = _outputs(data.y[rows], classify=data.classes is not None)
-    least = max(LEAST_ROWS, _rows_for_skew(outputs))
+    cases = None if data.weight is None else _as_cases(data.weight[rows])
+    outputs = _outputs(data.y[rows], cases, classify=data.classes is not None)
+    for_skew, cases_per_row = _rows_for_skew(outputs), 1 if cases is None else cases.mean()
     thresholds = [1] * len(data.schema.columns)
     for feature in features:
         # Missing values come last, as one more category.
         missing = int(data.schema.n_categories[feature])
         codes = np.fmin(host_column(data.matrix, feature)[rows], missing).astype(np.intp)
         variation = _variation(outputs, codes)
-        if not _is_decisive(variation):
-            thresholds[feature] = int(min(max(_rows_for_signal(variation), least), MOST_ROWS))
+        needed = _rows_needed(variation, for_skew)
+        thresholds[feature] = max(int(needed / cases_per_row), 1)
     return tuple(thresholds)
+
+
+def _as_cases(weight: Float64[np.ndarray, "rows"]) -> Float64[np.ndarray, "rows"] | None:
+    are_counts = HEAVY_ROW <= weight.mean() < 2**53 and (weight == np.rint(weight)).all()
+    return weight if are_counts else None
+
+
+def _rows_needed(variation: Variation, for_skew: float) -> float:
+    if _is_decisive(variation):
+        return 1
+    for_signal = _rows_for_signal(variation)
+    # So strong a signal shows in the categories' means, however skewed they are.
+    if for_signal < STRONG_SIGNAL:
+        return LEAST_ROWS
+    return min(max(for_signal, for_skew, LEAST_ROWS), MOST_ROWS)
 
 
 def _is_decisive(variation: Variation) -> bool:
@@ -85,47 +108,53 @@ def _rows_for_signal(variation: Variation) -> float:
 
 def _rows_for_skew(outputs: list[Output]) -> float:
     """Where one class has most of the rows, a small category's mean rests on a handful."""
-    majority = min((shares.max() for _, shares in outputs if shares is not None), default=0.0)
+    majority = min((shares.max() for _, shares, _ in outputs if shares is not None), default=0.0)
     if not 0.5 < majority < 1:
         return 0.0
     return COCHRAN_ROWS * (2 * majority - 1) ** 2 / (majority * (1 - majority))
 
 
-def _outputs(targets: Shaped[np.ndarray, "rows outputs"], classify: bool) -> list[Output]:
+def _outputs(
+    targets: Shaped[np.ndarray, "rows outputs"],
+    cases: Float64[np.ndarray, "rows"] | None,
+    classify: bool,
+) -> list[Output]:
     if classify:
-        return [Output(y, np.bincount(y) / len(y)) for y in targets.T]
-    return [Output(y - y.mean(), None) for y in shifted(targets, shift_for(targets)).T]
+        counts = (np.bincount(y, cases) for y in targets.T)
+        return [Output(y, n / n.sum(), cases) for y, n in zip(targets.T, counts, strict=True)]
+    targets = shifted(targets, shift_for(targets))
+    return [Output(y - np.average(y, weights=cases), None, cases) for y in targets.T]
 
 
 def _variation(outputs: list[Output], codes: Integer[np.ndarray, "rows"]) -> Variation:
     parts = [
-        _of_amounts(y, codes) if shares is None else _of_classes(y, shares, codes)
-        for y, shares in outputs
+        (_of_amounts if output.class_shares is None else _of_classes)(output, codes)
+        for output in outputs
     ]
     between, within = np.sum([part[1:] for part in parts], axis=0)
     return Variation(parts[0].rows, between, within)
 
 
-def _of_amounts(y: Float64[np.ndarray, "rows"], codes: Integer[np.ndarray, "rows"]) -> Variation:
-    rows = np.bincount(codes)
+def _of_amounts(output: Output, codes: Integer[np.ndarray, "rows"]) -> Variation:
+    y, _, cases = output
+    rows, amounts = np.bincount(codes, cases), y if cases is None else y * cases
     present = rows > 0
-    between = np.bincount(codes, y)[present] ** 2 / rows[present]
-    return Variation(rows[present], between, np.bincount(codes, y * y)[present] - between)
+    between = np.bincount(codes, amounts)[present] ** 2 / rows[present]
+    return Variation(rows[present], between, np.bincount(codes, amounts * y)[present] - between)
 
 
-def _of_classes(
-    y: Integer[np.ndarray, "rows"],
-    shares: Float64[np.ndarray, "classes"],
-    codes: Integer[np.ndarray, "rows"],
-) -> Variation:
+def _of_classes(output: Output, codes: Integer[np.ndarray, "rows"]) -> Variation:
+    y, shares, cases = output
+    assert shares is not None
     cells = codes * len(shares)
     cells += y
     if cells.max() < len(cells):
-        counts = np.bincount(cells)
+        counts = np.bincount(cells, cases)
         cells, counts = np.flatnonzero(counts), counts[counts > 0]
     else:
         # Categories × classes can be far more than the rows.
-        cells, counts = np.unique(cells, return_counts=True)
+        cells, cell_of_row = np.unique(cells, return_inverse=True)
+        counts = np.bincount(cell_of_row, cases)
     category, label = np.divmod(cells, len(shares))
     first = np.flatnonzero(np.diff(category, prepend=-1))
     rows = np.add.reduceat(counts, first)

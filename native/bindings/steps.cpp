@@ -1,4 +1,5 @@
 // The steps of the level loop, for many nodes at once. `backend.py` says what each means.
+#include <iterator>
 #include <unordered_map>
 
 #include "bindings/table.hpp"

@@ -151,10 +151,11 @@ struct Poisson {
 
   template <class Int>
   static double term(Int left, Int right, Int a, Int b) {
-    const double gap = real(left) * real(b) - real(right) * real(a);
-    const double excess = gap / larger(real(a) + real(b), 1);
-    const double score = -information(real(left), -excess) - information(real(right), excess);
-    return smaller(real(left), real(right)) > 0 ? score : -INFINITE;
+    const double l = real(left), r = real(right), weight = larger(real(a) + real(b), 1);
+    const double excess = (l * real(b) - r * real(a)) / weight, mean = (l + r) / weight;
+    const double score =
+        -l * log_ratio(l, -excess, mean * real(a)) - r * log_ratio(r, excess, mean * real(b));
+    return smaller(l, r) > 0 ? score : -INFINITE;
   }
   template <class Int>
   static double combine(double terms, Int, Int) {

@@ -40,8 +40,8 @@ double artanh_series(double square) {
 }
 
 // log((part + rest) / part), exact to rounding even where `rest` is tiny. `part` is positive.
-inline double log_ratio(double part, double rest) {
-  const double whole = part + rest;
+// `whole` is their sum, which a caller may know better than adding them would tell.
+inline double log_ratio(double part, double rest, double whole) {
   const auto bits = std::bit_cast<uint64_t>(part);
   const uint64_t apart = std::bit_cast<uint64_t>(whole) - bits + (uint64_t{1} << 51);
   // `part` times 2^octaves is nearest to the whole.
@@ -51,6 +51,8 @@ inline double log_ratio(double part, double rest) {
   const double s = (octaves == 0 ? rest : whole - scaled) / (whole + scaled);
   return octaves * std::numbers::ln2 + s * artanh_series(s * s);
 }
+
+inline double log_ratio(double part, double rest) { return log_ratio(part, rest, part + rest); }
 
 // part * log((part + rest) / part) in nats, and 0 for no part.
 inline double information(double part, double rest) {

@@ -2,6 +2,8 @@
 
 #include <mutex>
 
+#include "support/processor.hpp"
+
 namespace jaxtree {
 namespace {
 
@@ -12,12 +14,23 @@ constexpr double DIVIDE_COST = 1;
 constexpr double COLUMN_COST = 30;
 // From one zero in so many values, leaving them out repays the second pass over the others.
 constexpr size_t MANY_ZEROS = 3;
+// So many fit the second cache.
+constexpr size_t CACHED_ITEMS = 1 << 16;
 constexpr size_t ROWS_PER_CHECK = 1 << 12;
 
 bool is_constant(const SortedColumn& column, size_t node_size) {
   if (column.size == 0) return true;
   return column.size == node_size &&
          column.items[0].key / 2 == column.items[column.size - 1].key / 2;
+}
+
+// Short columns lie far apart, and the processor would not guess where the next ones are.
+void prefetch_ahead(const SortedOrder& order, size_t at) {
+  constexpr size_t AHEAD = 4, ITEMS_PER_LINE = 8, MOST_LINES = 16;
+  if (order.storage->size() < CACHED_ITEMS || at + AHEAD >= order.columns.size()) return;
+  const SortedColumn& later = order.columns[at + AHEAD];
+  const size_t stop = std::min<size_t>(later.size, MOST_LINES * ITEMS_PER_LINE);
+  for (size_t item = 0; item < stop; item += ITEMS_PER_LINE) prefetch(later.items + item);
 }
 
 size_t count_items(const SortedOrder& order) {
@@ -241,6 +254,7 @@ std::vector<Split> search_sorted(Worker& worker, Growth& growth, const Node& nod
       growth.with_integers([&]<class Int>(Int) {
         scratch.scan<Int>().begin_node(own, growth.problem, growth.entries, node);
         for (size_t at = first; at < stop; ++at) {
+          prefetch_ahead(order, at);
           scan_column<Int>(scratch, growth, node, order.columns[at], found);
         }
       });
@@ -284,6 +298,7 @@ void divide_order(Worker& worker, Growth& growth, const Node& parent,
   worker.for_ranges(count, cost, [&](Worker& own, size_t first, size_t stop) {
     Item* spare = growth.scratch[own].items.reserve(parent.size);
     for (size_t at = first; at < stop; ++at) {
+      prefetch_ahead(order, at);
       if (children.size() == 2) {
         halve_column(order.columns[at], moved, spare, children[0]->order.columns[at],
                      children[1]->order.columns[at]);

@@ -4,6 +4,8 @@ namespace jaxtree {
 namespace {
 
 constexpr size_t REFINEMENTS = 3;
+// With more statistics than this, trying all subsets takes long enough to keep Ctrl-C waiting.
+constexpr size_t WIDE = 64;
 
 class OrderSearch {
  public:
@@ -65,6 +67,7 @@ class OrderSearch {
   // The first best cut of the groups in order of `key(their statistics)`.
   template <class Key>
   Parting scan(const Key& key) {
+    worker_.check();
     const size_t count = groups_.count;
     sorter_.reserve(count);
     for (uint32_t group = 0; group < count; ++group) {
@@ -156,6 +159,7 @@ Parting best_subsets(Worker& worker, Growth& growth, const Node& node, const Gro
     return orders.by_many_orders();
   }
   const auto score = [&](size_t, const Stats& left) {
+    if (left.size() > WIDE) worker.check();
     return problem.limited_score(left, node.total, node.limits);
   };
   keep_better(problem, node, best, try_all_subsets(problem, node, groups, score));

@@ -287,16 +287,22 @@ class Poisson(Criterion):
 
     def term(self, left: Integers, right: Integers, a: Integers, b: Integers) -> Reals:
         # What the left side has above its share; with one value for both sides, errors cancel.
-        excess = (real(left) * real(b) - real(right) * real(a)) / maximum(real(a) + real(b), 1.0)
-        score = -information(real(left), -excess) - information(real(right), excess)
+        weight = maximum(real(a) + real(b), 1.0)
+        excess = (real(left) * real(b) - real(right) * real(a)) / weight
+        # A side's share is its sum less the excess, but that cancels where the side is light.
+        mean = (real(left) + real(right)) / weight
+        score = -information(real(left), -excess, mean * real(a))
+        score -= information(real(right), excess, mean * real(b))
         return where((left > 0) & (right > 0), score, -np.inf)
 
     def branch_score(self, branch: Stats, total: Stats) -> Reals:
         layout = self.layout
         sums, share = real(layout.sums(branch)), layout.weight(branch) / layout.weight(total)
-        shortfall = real(layout.sums(total)) * share - sums
+        expected = real(layout.sums(total)) * share
+        shortfall = expected - sums
         # The shortfalls add up to nothing, and take each branch's rounding with them.
-        return sum_first(np.where(sums > 0, shortfall - information(sums, shortfall), -np.inf))
+        deviance = shortfall - information(sums, shortfall, expected)
+        return sum_first(np.where(sums > 0, deviance, -np.inf))
 
     def tie_scale(self, total: Stats, span: Reals) -> Reals:
         root = np.sqrt(np.maximum(sum_in_order(real(self.layout.sums(total))), 1))

@@ -99,13 +99,14 @@ def product(a: Reals, b: Reals, unfused: bool) -> Reals:
     return maximum(a * b, LOWEST) if unfused else a * b
 
 
-def log_ratio(part: Reals, rest: Reals, unfused: bool) -> Reals:
+def log_ratio(part: Reals, rest: Reals, unfused: bool, whole: Reals = None) -> Reals:
     """log((part + rest) / part), exact to rounding even where `rest` is tiny. `part` is positive.
 
     A library's float64 logarithm is a scalar call; this one vectorises. It scales `part` by the
     power of two that brings it nearest to the whole, and sums the series of 2·artanh for the rest.
+    A caller gives `whole` if it knows that better than adding the two would tell.
     """
-    whole, bits = part + rest, bits_of(part)
+    whole, bits = part + rest if whole is None else whole, bits_of(part)
     octaves = (bits_of(whole) - bits + (1 << 51)) >> 52
     near = from_bits(bits + (octaves << 52))
     s = where(octaves == 0, rest, whole - near) / (whole + near)
@@ -115,6 +116,6 @@ def log_ratio(part: Reals, rest: Reals, unfused: bool) -> Reals:
     return product(real(octaves.astype(np.int32)), LN2, unfused) + product(s, series, unfused)
 
 
-def information(part: Reals, rest: Reals) -> Reals:
+def information(part: Reals, rest: Reals, whole: Reals = None) -> Reals:
     """part · log((part + rest) / part) in nats, and 0 for no part."""
-    return part * log_ratio(where(part > 0, part, 1.0), rest, False)
+    return part * log_ratio(where(part > 0, part, 1.0), rest, False, whole)

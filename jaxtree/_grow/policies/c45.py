@@ -221,7 +221,8 @@ def _in_float32(value: Float64[Host, "cuts"]) -> Float64[Host, "cuts"]:
 def _as_written(value: Float64[Host, "cuts"]) -> Float64[Host, "cuts"]:
     """0.1 for the 0.10000000149011612 of a float32 column; any other value as it is."""
     written = value.copy()
-    for cut in np.flatnonzero((_in_float32(value) == value) & (value != np.rint(value))).tolist():
-        if float(f"{value[cut]:.{WRITTEN_DIGITS}g}") != value[cut]:
-            written[cut] = float(str(np.float32(value[cut])))
+    narrow = np.flatnonzero((_in_float32(value) == value) & (value != np.rint(value)))
+    is_long = [float(f"{own:.{WRITTEN_DIGITS}g}") != own for own in value[narrow].tolist()]
+    long = narrow[np.array(is_long, bool)]
+    written[long] = [float(str(own)) for own in value[long].astype(np.float32)]
     return written
