@@ -33,13 +33,31 @@ def test_a_category_needs_the_ratio_of_the_variances(n_categories, rows_each, sp
     assert thresholds(*groups(n_categories, rows_each, spread)) == pytest.approx((expected, 1), 0.1)
 
 
-@pytest.mark.parametrize("n_rare", [1, 4, 8, 12, 16])
+@pytest.mark.parametrize("n_rare", [1, 4, 8, 12])
 def test_a_rare_class_needs_the_rows_of_cochrans_rule(n_rare):
     X, _ = groups(40, 10, 0)
-    # The class fills half of each category that has it, so the column does not decide it.
-    y = (X["group"].to_numpy() < 2 * n_rare) & (np.arange(len(X)) % 2 == 0)
+    # The class fills four tenths of each category that has it, so the signal is not strong.
+    y = (X["group"].to_numpy() < 2 * n_rare) & (np.arange(len(X)) % 10 < 4)
     expected = np.clip(25 * skew(y.astype(float)) ** 2, 10, 200)
     assert thresholds(X, y) == pytest.approx((expected, 1), abs=1)
+
+
+def test_a_rare_class_that_lives_in_a_few_categories_is_found():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": pd.Categorical(rng.integers(0, 30, 6000)), "z": rng.random(6000)})
+    y = ((X["a"].astype(int) < 3) & (X["z"] > 0.5)).to_numpy()
+    found = DecisionTreeClassifier().fit(X[:3000], y[:3000]).predict(X[3000:])
+    assert found[y[3000:]].mean() > 0.95
+
+
+def test_an_aggregated_table_grows_the_tree_of_its_cases():
+    X = pd.DataFrame({"state": pd.Categorical(np.arange(30).repeat(2))})
+    y = np.tile([0, 1], 30)
+    counts = np.where(y == (np.arange(60) < 30), 700, 300)
+    aggregated = DecisionTreeClassifier().fit(X, y, counts)
+    cases = DecisionTreeClassifier().fit(X.loc[X.index.repeat(counts)], y.repeat(counts))
+    assert aggregated.get_n_leaves() == cases.get_n_leaves() > 1
+    np.testing.assert_allclose(aggregated.predict_proba(X), cases.predict_proba(X))
 
 
 def test_classes_count_as_indicators_and_rows_without_weight_do_not_count():

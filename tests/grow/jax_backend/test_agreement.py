@@ -153,3 +153,10 @@ def test_extreme_values_are_parted_as_on_the_cpu():
     rng, shape = np.random.default_rng(0), cases.table("plain").X.shape
     table = rng.choice(np.array(values, np.float32), shape), rng.integers(0, 2, shape[0])
     assert_identical(*on_both(DecisionTreeClassifier(max_depth=12), table))
+
+
+@pytest.mark.parametrize("backend", ["native", "jax"])
+def test_poisson_splits_off_a_light_row_with_a_large_count(backend):
+    model = DecisionTreeRegressor(criterion="poisson", max_depth=1, backend=backend)
+    model.fit([[0], [1], [2]], [1e-9, 1e-20, 1e4], [1e-12, 1e14, 1e-10])
+    assert model.tree_.threshold[0] == 1.5
