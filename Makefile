@@ -76,6 +76,7 @@ $(VENV)/%.installed: pyproject.toml CMakeLists.txt $(NATIVE) | $(BIN)/ninja
 		--config-settings cmake.define.JAXTREE_STRICT=$(STRICT) --editable ".[$*]" $(PINS)
 	touch $@
 
+# Nothing is built in isolation, so a dependency that has no wheel needs setuptools here.
 $(BIN)/ninja:
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet cmake nanobind ninja scikit-build-core
+	$(BIN)/python -m pip install --quiet cmake nanobind ninja scikit-build-core "setuptools>=70.1"

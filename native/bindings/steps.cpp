@@ -15,6 +15,8 @@ namespace {
 // Rough nanoseconds for a cell: to search it, and to pass over it.
 constexpr double SEARCH_COST = 5;
 constexpr double PASS_COST = 3;
+// Branches with fewer rows than this on average are quicker sorted afresh.
+constexpr size_t FEW_ROWS_TO_INHERIT = 8;
 
 // A step's nodes by their first entry, with what they can hand down; after its partition, their
 // children with what they have inherited.
@@ -34,6 +36,7 @@ struct Carry {
   }
 
   void keep(Node& node) {
+    if (node.size < 2) return;
     if (node.order.storage || node.histograms.index() != 0) nodes[node.start] = std::move(node);
   }
 };
@@ -347,6 +350,7 @@ class Steps {
       if (parts.back().size > 0) return {};
       parts = parts.first(parts.size() - 1);
     }
+    if (parts.size() > 2 && parent.size < FEW_ROWS_TO_INHERIT * parts.size()) return {};
     std::vector<Node> children(parts.size());
     std::vector<Node*> pointers;
     for (size_t at = 0; at < parts.size(); ++at) {
