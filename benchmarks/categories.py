@@ -104,6 +104,23 @@ SECOND_DOZEN = [
     Source("stevedata/wbd_example", "rgdppc", np.log, "iso2c iso3c"),
     Source("wooldridge/airfare", "lfare", dropped="fare", codes="id"),
 ]
+# The exception from Cochran's rule was checked on these.
+UNEVEN_CLASSES = [
+    Source("MASS/bacteria", "y", equals("n"), codes="ID"),
+    Source("lme4/cake", "angle", lambda it: it > 42, codes="replicate"),
+    Source("HSAUR/respiratory", "status", equals("poor"), codes="subject"),
+    Source("HSAUR/schizophrenia2", "disorder", equals("present"), codes="subject"),
+    Source("wooldridge/jtrain", "grant", equals(1), "grant_1", codes="fcode"),
+    Source("ggplot2/midwest", "inmetro", equals(1), "category"),
+    Source("survival/cgd", "status", equals(1), codes="id"),
+    Source("Ecdat/Airline", "lf", lambda it: it > 0.6, codes="year"),
+    Source("AER/Fatalities", "breath", equals("yes"), "jail", codes="year"),
+    Source("gapminder/gapminder", "lifeExp", lambda it: it < 45),
+    Source("openintro/babies", "smoke", equals(1), codes="age"),
+    Source("MASS/epil", "y", lambda it: it > 10, codes="subject"),
+    Source("AER/USSeatBelts", "alcohol", equals("yes")),
+    Source("nlme/Milk", "protein", lambda it: it > 3.7),
+]
 
 
 def fit_jaxtree(X, y, min_samples_category):
@@ -121,6 +138,12 @@ def fit_jaxtree(X, y, min_samples_category):
 def fit_always_pooling(X, y):
     """`"auto"` without its exception for a column that all but decides the target."""
     with patch.object(rare_categories, "DECISIVE_SHARE", np.inf):
+        return fit_jaxtree(X, y, "auto")
+
+
+def fit_always_cochran(X, y):
+    """`"auto"` without its exception from Cochran's rule for a strong signal."""
+    with patch.object(rare_categories, "STRONG_SIGNAL", 0):
         return fit_jaxtree(X, y, "auto")
 
 
@@ -171,6 +194,11 @@ def main():
             cells.append("AUC" if y.dtype == bool else "R²")
             cells += [f"{held_out_score(fit, X, y):.3f}" for fit in LEARNERS.values()]
             print(f"| {' | '.join(cells)} |", flush=True)
+    print("\n| uneven classes | AUC that the exception from Cochran's rule gains |\n|---|--:|")
+    for source in UNEVEN_CLASSES:
+        X, y = source.load()
+        gain = held_out_score(LEARNERS['"auto"'], X, y) - held_out_score(fit_always_cochran, X, y)
+        print(f"| `{source.name}`, {source.target} | {gain:+.3f} |", flush=True)
 
 
 if __name__ == "__main__":
