@@ -15,8 +15,8 @@ namespace {
 // Rough nanoseconds for a cell: to search it, and to pass over it.
 constexpr double SEARCH_COST = 5;
 constexpr double PASS_COST = 3;
-// Branches with fewer rows than this on average are quicker sorted afresh.
-constexpr size_t FEW_ROWS_TO_INHERIT = 8;
+// Nodes with fewer rows than this are quicker sorted afresh than kept from step to step.
+constexpr size_t FEW_ROWS = 24;
 
 // A step's nodes by their first entry, with what they can hand down; after its partition, their
 // children with what they have inherited.
@@ -36,7 +36,6 @@ struct Carry {
   }
 
   void keep(Node& node) {
-    if (node.size < 2) return;
     if (node.order.storage || node.histograms.index() != 0) nodes[node.start] = std::move(node);
   }
 };
@@ -117,6 +116,7 @@ class Steps {
       }
       const Request request{n_drawn ? numeric : table.numeric, n_drawn > 0, every_column};
       found[at] = jaxtree::find_cuts(worker, *growth_, nodes[at], request);
+      if (nodes[at].size < FEW_ROWS) nodes[at].order = {};
     });
     auto carry = std::make_unique<Carry>();
     for (Node& node : nodes) carry->keep(node);
@@ -350,7 +350,7 @@ class Steps {
       if (parts.back().size > 0) return {};
       parts = parts.first(parts.size() - 1);
     }
-    if (parts.size() > 2 && parent.size < FEW_ROWS_TO_INHERIT * parts.size()) return {};
+    if (parts.size() > 2 && parent.size < FEW_ROWS * parts.size()) return {};
     std::vector<Node> children(parts.size());
     std::vector<Node*> pointers;
     for (size_t at = 0; at < parts.size(); ++at) {

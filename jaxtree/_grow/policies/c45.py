@@ -16,7 +16,7 @@ from jaxtree._grow.nodes import Nodes, SharedEntries
 from jaxtree._grow.options import Options
 from jaxtree._grow.policies.candidates import Candidates, highest_by_node, split_entropy
 from jaxtree._grow.policies.cart import Policy
-from jaxtree._grow.policies.thresholds import FINER, midway, rounded
+from jaxtree._grow.policies.thresholds import EXACT_POWER, FINER, midway, rounded
 from jaxtree._grow.records import assign, select
 from jaxtree._grow.summaries import class_summary, measure
 from jaxtree._ragged import owners, ranges, starts
@@ -36,6 +36,8 @@ AVERAGE_SLACK = 1e-3
 PLACES = 6 + FINER
 # A float32 that needs more digits than this in float64 was not written so by anyone.
 WRITTEN_DIGITS = 12
+# Every float32 has a decimal of one of these lengths, with any zeros at its end.
+FLOAT32_DIGITS = range(6, 10)
 
 
 class C45Policy(Policy):
@@ -182,8 +184,9 @@ class C45Policy(Policy):
         value = np.maximum(backend.largest_up_to(root, column, limit), low) + 0.0
         edge = np.where(tolerant, rounded(value + C45_EPSILON, PLACES), value) + 0.0
 
-        columns = [self.problem.data.schema.columns[index] for index in column.tolist()]
-        is_number = np.isfinite(value) & [each.kind == "number" for each in columns]
+        columns = self.problem.data.schema.columns
+        is_number = np.array([each.kind == "number" for each in columns])[column]
+        is_number &= np.isfinite(value)
         written = _as_written(value)
         # The value goes left in float32 too, unless float32 takes it for another in the table.
         upper = np.maximum(_in_float32(value), written)
@@ -193,8 +196,11 @@ class C45Policy(Policy):
             edge = np.where(rises, upper, edge)
 
         written = np.where(written <= edge, written, value)
-        for cut in np.flatnonzero(is_number).tolist():
-            columns[cut].cut_values[edge.item(cut)] = written.item(cut)
+        for index in np.unique(column[is_number]).tolist():
+            own = is_number & (column == index)
+            columns[index].cut_values.update(
+                zip(edge[own].tolist(), written[own].tolist(), strict=True)
+            )
         return np.where(np.isfinite(value), edge, midway(low, high))
 
     def _many_valued(
@@ -222,7 +228,14 @@ def _as_written(value: Float64[Host, "cuts"]) -> Float64[Host, "cuts"]:
     """0.1 for the 0.10000000149011612 of a float32 column; any other value as it is."""
     written = value.copy()
     narrow = np.flatnonzero((_in_float32(value) == value) & (value != np.rint(value)))
-    is_long = [float(f"{own:.{WRITTEN_DIGITS}g}") != own for own in value[narrow].tolist()]
-    long = narrow[np.array(is_long, bool)]
-    written[long] = [float(str(own)) for own in value[long].astype(np.float32)]
+    own = value[narrow]
+    first_place = -np.floor(np.log10(abs(own)))
+    for digits in reversed(FLOAT32_DIGITS):
+        short = rounded(own, first_place + digits - 1)
+        written[narrow] = np.where(_in_float32(short) == own, short, written[narrow])
+    is_exact = rounded(own, first_place + WRITTEN_DIGITS - 1) == own
+    written[narrow[is_exact]] = own[is_exact]
+    # Too small for `rounded`. Printing gives the same digits, more slowly.
+    tiny = narrow[first_place + WRITTEN_DIGITS - 1 > EXACT_POWER]
+    written[tiny] = value[tiny].astype(np.float32).astype(str).astype(np.float64)
     return written
