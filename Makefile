@@ -22,7 +22,7 @@ demo: $(VENV)/demo.installed
 
 test: STRICT = ON
 test: $(VENV)/test.installed
-	$(BIN)/python -m pytest -n 2 $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
 
 # scikit-learn's installed tests of its trees, with our estimators in place of its own.
 scikit-learn: $(VENV)/test.installed

@@ -6,6 +6,15 @@ import jax
 import pytest
 from hypothesis import HealthCheck, settings
 
+# Most of the JAX back end's tests is compiling, which these cut to a third or so.
+QUICK_COMPILING = [
+    "--xla_backend_optimization_level=0",
+    "--xla_llvm_disable_expensive_passes=true",
+    "--xla_cpu_parallel_codegen_split_count=1",
+]
+if jax.__version_info__ < (0, 11):
+    QUICK_COMPILING.append("--xla_cpu_use_fusion_emitters=false")
+
 # No deadline, because an example that compiles takes a thousand times longer than the next.
 settings.register_profile(
     "quick",
@@ -34,8 +43,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     if config.getoption("platform") == "cpu":
-        # Most of the JAX back end's tests is compiling, which this nearly halves.
-        os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+        os.environ.setdefault("XLA_FLAGS", " ".join(QUICK_COMPILING))
     jax.config.update("jax_num_cpu_devices", 4)
     jax.config.update("jax_compilation_cache_dir", str(config.rootpath / ".cache" / "jax"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
