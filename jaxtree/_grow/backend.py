@@ -147,9 +147,10 @@ class Backend(Protocol):
     ) -> tuple[Cuts, Carry]:
         """Search the numeric ones among each node's ascending `columns`, or among all columns.
 
-        The lowest column that ties with a node's best is always listed. The others may be left
-        out, or show less than their best. With `every_column`, which only small nodes are asked
-        for, each column that has an allowed cut is listed, with details.
+        The lowest column that ties with a node's best is always listed, and where ties are drawn
+        all such columns are. The others may be left out, or show less than their best. With
+        `every_column`, which only small nodes are asked for, each column that has an allowed cut
+        is listed, with details.
         """
 
     def tally_categories(self, query: Query, pairs: Pairs) -> CategoryTally:

@@ -1,8 +1,11 @@
 """Random draws, by hashes of a node's path that no order of work and no device can change."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from jaxtyping import Float64, Int, UInt64
 
+from jaxtree._grow.problem import Root
 from jaxtree._typing import Host
 
 
@@ -14,9 +17,10 @@ def mix(state: UInt64[Host, "..."], salt: Int[Host, "..."]) -> UInt64[Host, "...
     return bits ^ (bits >> np.uint64(31))
 
 
-def root_paths(seed: int, n_roots: int) -> UInt64[Host, "roots"]:
-    """Where the roots' hashes begin. All are alike, so a fold draws as a fit on its rows would."""
-    return mix(np.zeros(n_roots, np.uint64), np.full(n_roots, seed))
+def root_paths(roots: Sequence[Root], default_seed: int) -> UInt64[Host, "roots"]:
+    """Where the roots' hashes begin."""
+    seeds = [default_seed if root.seed is None else root.seed for root in roots]
+    return mix(np.zeros(len(roots), np.uint64), np.array(seeds))
 
 
 def draw_keys(path: UInt64[Host, "..."], column: Int[Host, "..."]) -> UInt64[Host, "..."]:

@@ -89,7 +89,7 @@ def _grow_whole(
     table: GrowsTrees, problem: Problem, roots: Sequence[Root], report: Report | None
 ) -> list[Tree]:
     n_entries = int(problem.sizes(roots).sum())
-    paths = root_paths(problem.options.seed, len(roots))
+    paths = root_paths(roots, problem.options.seed)
     count_settled = report and (lambda n_settled, level: report(n_settled / n_entries, level))
     return [
         assemble(

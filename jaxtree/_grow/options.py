@@ -30,7 +30,9 @@ class Options:
     monotonic: tuple[int, ...] | None = None
     # For "c45": the columns whose values are compared exactly, without J48's tolerances.
     exact_columns: tuple[int, ...] = ()
-    # For `max_features` and random splits.
+    # Of the columns that tie, the first in the node's draw wins, and not the lowest.
+    draws_ties: bool = False
+    # For `max_features`, random splits and drawn ties.
     seed: int = 0
 
     @property
@@ -40,4 +42,4 @@ class Options:
 
     @property
     def draws(self) -> bool:
-        return self.max_features is not None or self.splitter == "random"
+        return self.max_features is not None or self.splitter == "random" or self.draws_ties

@@ -32,6 +32,8 @@ class Root(NamedTuple):
     rows: Int[Host, "entries"] | None = None
     # Whole numbers that multiply the rows' weights; None is 1.
     factor: Float64[Host, "entries"] | None = None
+    # Of its draws; None is that of the options, so that a fold draws as a fit on its rows would.
+    seed: int | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -62,6 +62,7 @@ Problem read_problem(nb::handle problem, size_t n_columns, size_t small_node) {
       .side_cap = field<double>(rules, "side_cap"),
       .is_limited = flag(problem, "is_limited"),
       .multiway = flag(problem.attr("options"), "multiway"),
+      .draws_ties = flag(problem.attr("options"), "draws_ties"),
       .small_node = small_node,
   };
 }

@@ -49,6 +49,8 @@ struct Problem {
   // A limit may forbid the best subset of categories.
   bool is_limited = false;
   bool multiway = false;
+  // Of the columns that tie, the first in the node's draw wins, and not the lowest.
+  bool draws_ties = false;
   // A node with no more entries than this is sorted, and has no histograms.
   size_t small_node = 0;
 

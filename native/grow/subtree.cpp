@@ -161,14 +161,17 @@ class TreeGrower {
     return found;
   }
 
-  // The lowest column that ties with the best.
-  std::optional<Split> winner(const Node& node, std::vector<Split> found) const {
+  // Of the columns that tie with the best: the lowest, or the first in the node's draw.
+  std::optional<Split> winner(const Pending& pending, std::vector<Split> found) const {
+    const auto order = [&](const Split& split) {
+      return problem_.draws_ties ? draw_key(pending.path, split.column) : split.column;
+    };
     double best = -INFINITE;
     for (const Split& split : found) best = larger(best, split.score);
-    const double floor = problem_.tie_floor(best, node.tie_scale);
+    const double floor = problem_.tie_floor(best, pending.node.tie_scale);
     Split* chosen = nullptr;
     for (Split& split : found) {
-      if (split.score >= floor && (!chosen || split.column < chosen->column)) chosen = &split;
+      if (split.score >= floor && (!chosen || order(split) < order(*chosen))) chosen = &split;
     }
     return chosen ? std::optional(std::move(*chosen)) : std::nullopt;
   }
@@ -176,7 +179,7 @@ class TreeGrower {
   std::optional<Split> find_split(Subtree& subtree, Pending& pending) {
     const Table& table = growth_.table;
     if (options_.max_features == 0) {
-      return winner(pending.node,
+      return winner(pending,
                     candidates(subtree.worker, pending, {table.numeric}, table.categorical));
     }
     auto& draws = subtree.draws;
@@ -199,7 +202,7 @@ class TreeGrower {
       if (found.empty()) {
         first = stop;
       } else if (first == 0) {
-        return winner(pending.node, std::move(found));
+        return winner(pending, std::move(found));
       } else {
         return *std::min_element(found.begin(), found.end(), [&](const Split& a, const Split& b) {
           return draw_key(pending.path, a.column) < draw_key(pending.path, b.column);

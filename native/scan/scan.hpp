@@ -18,10 +18,10 @@ class Candidates {
   bool every_column() const { return every_column_; }
   // A cut that scores less cannot matter.
   double floor() const { return floor_; }
-  // False if a lower column has scored as much.
+  // False if a lower column has scored as much, and would win the tie.
   bool could_win(uint32_t column, double score) const {
-    return every_column_ || splits.empty() || splits.back().column > column ||
-           splits.back().score < score;
+    return every_column_ || problem_.draws_ties || splits.empty() ||
+           splits.back().column > column || splits.back().score < score;
   }
   void add(Split split);
 

@@ -61,17 +61,22 @@ class TreeBuilder:
         if n_roots == 1:
             return [assemble(problem, Grown(nodes, splits, groupings), thresholds)]
 
-        trees, number = [], np.zeros(self.n_nodes, np.int64)
-        for one in range(n_roots):
-            places = np.flatnonzero(root == one)
+        own_nodes, number = _by_root(root, n_roots), np.empty(self.n_nodes, np.int64)
+        for places in own_nodes:
             number[places] = np.arange(len(places))
-            own_nodes = select(nodes, places)
-            own_nodes.parent[1:] = number[own_nodes.parent[1:]]
-            own_splits, own_thresholds = select((splits, thresholds), root[splits.node] == one)
-            listed = select(groupings, root[groupings.split] == one)
-            own_splits.node[:], listed.split[:] = number[own_splits.node], number[listed.split]
-            trees.append(assemble(problem, Grown(own_nodes, own_splits, listed), own_thresholds))
+        own_splits, listed = (_by_root(root[it], n_roots) for it in (splits.node, groupings.split))
+        parent = np.where(nodes.parent == NO_PARENT, NO_PARENT, number[nodes.parent])
+        nodes, splits = nodes._replace(parent=parent), splits._replace(node=number[splits.node])
+        groupings, trees = groupings._replace(split=number[groupings.split]), []
+        for of_nodes, of_splits, of_listed in zip(own_nodes, own_splits, listed, strict=True):
+            own = select(nodes, of_nodes), select(splits, of_splits), select(groupings, of_listed)
+            trees.append(assemble(problem, Grown(*own), thresholds[of_splits]))
         return trees
+
+
+def _by_root(root: Int[Host, "records"], n_roots: int) -> list[Int[Host, "own"]]:
+    """The places of each root's records, in order."""
+    return np.split(root.argsort(kind="stable"), np.bincount(root, minlength=n_roots).cumsum()[:-1])
 
 
 def proposal(backend: Backend, policy: Policy, parents: Nodes, batch: SplitBatch) -> Tree:

@@ -125,7 +125,7 @@ class TreeGrower:
             depth=zero,
             parent_slot=zero + NO_SLOT,
             siblings=Siblings(zero > 0, zero, zero) if may_be_large else None,
-            path=root_paths(options.seed, len(roots)) if options.draws else None,
+            path=root_paths(roots, options.seed) if options.draws else None,
             priority=None if options.max_leaf_nodes is None else zero + np.inf,
             bounds=None if options.monotonic is None else zero + np.array([[-np.inf], [np.inf]]),
         )

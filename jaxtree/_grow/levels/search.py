@@ -34,7 +34,9 @@ def find_splits(
         found, listed = _draw_on(backend, policy, nodes, found, listed)
 
     tied = policy.contenders(nodes, query, found).nonzero()[0]
-    winners = least_of_each_node(found.node[tied], found.column[tied], len(nodes.size))
+    rivals = Pairs(found.node[tied], found.column[tied])
+    order = _draw_keys(nodes, rivals) if problem.options.draws_ties else rivals.column
+    winners = least_of_each_node(rivals.node, order, len(nodes.size))
     splits = select(found, tied[winners])
     return splits, groupings_of(splits, listed), carry
 

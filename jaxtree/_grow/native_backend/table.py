@@ -120,11 +120,12 @@ class NativeTable:
         large_nodes = max(HISTOGRAM_BYTES * threads // node_bytes, 2)
 
         is_sparse = isinstance(matrix, SparseMatrix)
-        entries = NO_LIMIT if is_sparse or options.draws else SORTED_CELLS * threads // n_searched
+        draws = options.max_features is not None or options.splitter == "random"
+        entries = NO_LIMIT if is_sparse or draws else SORTED_CELLS * threads // n_searched
         if problem.blends:
             # Steps are copied out, each level on top of the last.
             entries = min(entries, problem.n_rows // 4 + (1 << 16))
-        skips_zeros = is_sparse and not options.draws and options.criterion != "absolute_error"
+        skips_zeros = is_sparse and not draws and options.criterion != "absolute_error"
         per_node = problem.layout.width + (1 if skips_zeros else matrix.shape[1])
         small_nodes = max(STEP_VALUES // per_node, 1)
         return Budget(self._small_node(problem), large_nodes, small_nodes, max(entries, 1))

@@ -109,7 +109,7 @@ class Policy:
         return branch_for_each(criterion, stats, runs, missing)
 
     def contenders(self, nodes: Nodes, query: Query, found: Candidates) -> Bool[Host, "candidates"]:
-        """The candidates that tie with the best of their node. Their lowest column wins."""
+        """The candidates that tie with the best of their node."""
         best = highest_by_node(found.node, found.score, len(nodes.size))
         return found.score >= self.problem.criterion.tie_floor(best, query.tie_scale)[found.node]
 
