@@ -16,7 +16,7 @@ from sklearn.model_selection import train_test_split
 
 from benchmarks.sources import Source, equals
 from jaxtree import DecisionTreeClassifier, DecisionTreeRegressor
-from jaxtree._estimators import rare_categories
+from jaxtree._estimators.fitting import rare_categories
 
 LEAVES = 16
 LEAF_ROWS = 20

@@ -1,11 +1,11 @@
 """Exact decision trees (CART, ID3, C4.5) at histogram speed, in JAX."""
 
-from jaxtree._estimators.c45 import C45Classifier
-from jaxtree._estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
-from jaxtree._estimators.id3 import ID3Classifier
 from jaxtree._estimators.loading import load
-from jaxtree._estimators.scores import feature_scores
-from jaxtree._estimators.tree_functions import export_text, plot_tree
+from jaxtree._estimators.trees.c45 import C45Classifier
+from jaxtree._estimators.trees.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from jaxtree._estimators.trees.functions import export_text, plot_tree
+from jaxtree._estimators.trees.id3 import ID3Classifier
+from jaxtree._estimators.trees.scores import feature_scores
 
 __version__ = "0.2.0"
 

@@ -9,10 +9,10 @@ zone).
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import numpy as np
-from jaxtyping import Bool, Int64
+from jaxtyping import Bool, Int64, Shaped
 
 Kind = Literal["number", "boolean", "date", "datetime", "duration", "category", "ordered"]
 
@@ -121,3 +121,16 @@ class Schema:
         counts = np.zeros(len(self.columns), np.int64)
         counts[self.coded] = [len(self.columns[feature].categories) for feature in self.coded]
         return counts
+
+
+class Learned(Protocol):
+    """What a fitted tree and a fitted forest both know of their table."""
+
+    @property
+    def _schema(self) -> Schema: ...
+
+    @property
+    def _classes(self) -> tuple[Shaped[np.ndarray, "classes"], ...] | None: ...
+
+    @property
+    def n_outputs(self) -> int: ...

@@ -9,7 +9,7 @@ from sklearn.base import is_classifier
 from sklearn.utils.class_weight import compute_sample_weight
 
 from jaxtree._data.reading import read_training
-from jaxtree._estimators.rare_categories import auto_thresholds
+from jaxtree._estimators.fitting.rare_categories import auto_thresholds
 from tests import candidates
 from tests.candidates import MISSING, ROWS, SUMS, WEIGHT, means
 

@@ -14,9 +14,9 @@ from jaxtree._cli.names import quote
 from jaxtree._cli.output import check_destination
 from jaxtree._cli.summary import how_it_was_read, remarks
 from jaxtree._cli.training import Training, read_training
-from jaxtree._estimators.c45 import C45Classifier
-from jaxtree._estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
-from jaxtree._estimators.id3 import ID3Classifier
+from jaxtree._estimators.trees.c45 import C45Classifier
+from jaxtree._estimators.trees.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from jaxtree._estimators.trees.id3 import ID3Classifier
 from jaxtree._export.formatting import count
 from jaxtree._tree import Tree
 

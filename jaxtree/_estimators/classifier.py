@@ -1,8 +1,8 @@
-"""What the three classifiers share."""
+"""What the classifiers share."""
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, TypeAlias
 
 import jax
 import numpy as np
@@ -10,40 +10,32 @@ from jaxtyping import Float, Integer, Shaped
 from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
-from sklearn.utils.metadata_routing import UNUSED
 
-from jaxtree._data.dataset import Dataset
 from jaxtree._data.hints import Table, Values
 from jaxtree._data.jax_arrays import to_host
 from jaxtree._data.sources import Source, columns_at, unwrap
 from jaxtree._data.targets import match_classes, read_classes
-from jaxtree._estimators.base import BaseTree
-from jaxtree._predict import batch
+from jaxtree._estimators.base import Estimator
 
 Shares: TypeAlias = Float[np.ndarray, "rows classes"]
 Labels: TypeAlias = Shaped[np.ndarray, "classes"]
 
 
-class TreeClassifier(ClassifierMixin, BaseTree):
+class Classifier(ClassifierMixin, Estimator):
     """With several outputs, probabilities and `classes_` are lists, one item per output."""
 
-    __metadata_request__predict_proba: ClassVar = {"check_input": UNUSED}
-
-    def predict(self, X: Table, check_input: bool = True) -> Shaped[np.ndarray, "rows *outputs"]:
+    def predict(self, X: Table) -> Shaped[np.ndarray, "rows *outputs"]:
         """Each row's most probable class; the first in `classes_` wins a tie."""
-        columns = self._walk(batch.labels, X)
-        if len(columns) == 1:
-            return columns[0]
-        same_kind = len({column.dtype.kind for column in columns}) == 1
-        return np.stack(columns, axis=1, dtype=None if same_kind else object)
+        best = self._values(X).argmax(-1)
+        return stack_labels([labels.take(best[:, i]) for i, labels in enumerate(self._labels())])
 
-    def predict_proba(self, X: Table, check_input: bool = True) -> Shares | list[Shares]:
-        """The class shares of each row's node, in the order of `classes_`."""
-        shares = self._walk(batch.values, X)
+    def predict_proba(self, X: Table) -> Shares | list[Shares]:
+        """Each row's class shares, in the order of `classes_`."""
+        shares = self._values(X)
         return _unwrap([shares[:, i, : len(labels)] for i, labels in enumerate(self._labels())])
 
     def predict_log_proba(self, X: Table) -> Shares | list[Shares]:
-        """The logarithm of `predict_proba`; -inf for a class that the node does not hold."""
+        """The logarithm of `predict_proba`; -inf for a class whose share is 0."""
         shares = self.predict_proba(X)
         with np.errstate(divide="ignore"):
             return [np.log(each) for each in shares] if self.n_outputs_ > 1 else np.log(shares)
@@ -69,18 +61,19 @@ class TreeClassifier(ClassifierMixin, BaseTree):
     @property
     def n_classes_(self) -> int | Integer[np.ndarray, "outputs"]:
         """The number of classes."""
-        return _unwrap(self._tree().n_classes)
+        return _unwrap(np.array([len(labels) for labels in self._labels()], np.intp))
 
     def _labels(self) -> tuple[Labels, ...]:
-        return self._tree()._classes or ()
+        return self._learned()._classes or ()
 
 
-def require_one_output(data: Dataset, name: str) -> None:
-    if data.y.shape[1] > 1:
-        raise ValueError(
-            f"{name} takes one output, but y has {data.y.shape[1]}. For several outputs, use "
-            "DecisionTreeClassifier."
-        )
+def stack_labels(
+    columns: list[Shaped[np.ndarray, "rows"]],
+) -> Shaped[np.ndarray, "rows *outputs"]:
+    if len(columns) == 1:
+        return columns[0]
+    same_kind = len({column.dtype.kind for column in columns}) == 1
+    return np.stack(columns, axis=1, dtype=None if same_kind else object)
 
 
 def _label_columns(y: Values, shape: tuple[int, ...]) -> list[Source]:

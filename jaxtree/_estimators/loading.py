@@ -5,10 +5,10 @@ from typing import Any
 
 from sklearn.base import is_regressor
 
-from jaxtree._estimators.c45 import C45Classifier
-from jaxtree._estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
-from jaxtree._estimators.id3 import ID3Classifier
 from jaxtree._estimators.saving import default_parameters, restore
+from jaxtree._estimators.trees.c45 import C45Classifier
+from jaxtree._estimators.trees.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from jaxtree._estimators.trees.id3 import ID3Classifier
 from jaxtree._storage.checks import require
 from jaxtree._storage.container import read_state
 from jaxtree._storage.migrations import NewerFormat

@@ -6,9 +6,9 @@ from collections import defaultdict
 from pathlib import Path
 
 from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
-from jaxtree._estimators.allowed import describe
-from jaxtree._estimators.attributes import ATTRIBUTES
-from jaxtree._estimators.docstrings import literal
+from jaxtree._estimators.parameters.allowed import describe
+from jaxtree._estimators.parameters.attributes import ATTRIBUTES
+from jaxtree._estimators.parameters.docstrings import literal
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "api.md"
 NAMES = {

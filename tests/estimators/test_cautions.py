@@ -5,7 +5,7 @@ import pytest
 from sklearn.base import clone
 
 from jaxtree import C45Classifier, DecisionTreeClassifier
-from jaxtree._estimators.cautions import RowsNotWeightsWarning
+from jaxtree._estimators.fitting.cautions import RowsNotWeightsWarning
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

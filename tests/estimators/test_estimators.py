@@ -18,7 +18,7 @@ from sklearn.exceptions import NotFittedError
 
 import jaxtree
 from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
-from jaxtree._estimators import fitting
+from jaxtree._estimators.fitting import plan
 
 CLASSIFIERS = [DecisionTreeClassifier, ID3Classifier, C45Classifier]
 ESTIMATORS = [*CLASSIFIERS, DecisionTreeRegressor]
@@ -219,7 +219,7 @@ def test_an_interrupted_fit_leaves_a_fitted_model_as_it_was(monkeypatch):
 
     model = DecisionTreeClassifier(pruning="cv", cv=2).fit(TABLE, Y)
     before = dict(vars(model))
-    monkeypatch.setattr(fitting, "grow_together", interrupt)
+    monkeypatch.setattr(plan, "grow_together", interrupt)
     with pytest.raises(KeyboardInterrupt):
         model.fit(NUMBERS, Y + 5)
     assert vars(model) == before

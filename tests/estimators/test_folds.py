@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 from sklearn.model_selection import KFold, StratifiedKFold
 
 from jaxtree._data.reading import read_training
-from jaxtree._estimators.folds import folds
+from jaxtree._estimators.fitting.folds import folds
 
 
 @pytest.mark.parametrize("count", [2, 5, 7, 300])

@@ -10,7 +10,7 @@ from sklearn.model_selection import GroupKFold, cross_val_score
 
 from jaxtree import DecisionTreeClassifier
 from jaxtree._data.reading import read_training
-from jaxtree._estimators.folds import folds, hold_out
+from jaxtree._estimators.fitting.folds import folds, hold_out
 
 # Each customer's rows are alike, and x tells nothing about another customer.
 RNG = np.random.default_rng(0)

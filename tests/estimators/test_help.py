@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import jaxtree
-from jaxtree._estimators.attributes import ATTRIBUTES
+from jaxtree._estimators.parameters.attributes import ATTRIBUTES
 from tests.estimators.api_tables import NAMES, PAGE, with_current_tables
 
 FUNCTIONS = [each for name in jaxtree.__all__ if inspect.isfunction(each := getattr(jaxtree, name))]

@@ -8,7 +8,7 @@ from scipy.stats import skew
 
 from jaxtree import DecisionTreeClassifier, DecisionTreeRegressor
 from jaxtree._data.reading import read_training
-from jaxtree._estimators.rare_categories import auto_thresholds
+from jaxtree._estimators.fitting.rare_categories import auto_thresholds
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

@@ -13,7 +13,8 @@ from sklearn.metrics import accuracy_score
 from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score
 
 from jaxtree import DecisionTreeClassifier
-from jaxtree._estimators import base, scoring
+from jaxtree._estimators.fitting import scoring
+from jaxtree._estimators.trees import base
 
 X = np.arange(60.0)[:, None]
 CODES = ((X[:, 0] >= 30) ^ (X[:, 0] % 7 == 3)).astype(int)

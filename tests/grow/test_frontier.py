@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from jaxtree import DecisionTreeClassifier, DecisionTreeRegressor
-from jaxtree._estimators import fitting
+from jaxtree._estimators.fitting import plan
 from tests.forms import assert_identical
 from tests.tables import MIXED, NUMBERS, make_table
 
@@ -22,14 +22,14 @@ def test_folds_that_grow_together_are_the_trees_of_their_own_rows(
     model, target, columns, monkeypatch
 ):
     X, y, _ = make_table(0, 4000, columns, target, missing=0.1)
-    grow_together, grown = fitting.grow_together, []
+    grow_together, grown = plan.grow_together, []
 
     def recording(data, options, row_sets, **placement):
         trees = grow_together(data, options, row_sets, **placement)
         grown.extend(zip(row_sets[1:], trees[1:], strict=True))
         return trees
 
-    monkeypatch.setattr(fitting, "grow_together", recording)
+    monkeypatch.setattr(plan, "grow_together", recording)
     model.set_params(pruning="cv", cv=3).fit(X, y)
     assert len(grown) == 3
     for rows, tree in grown:

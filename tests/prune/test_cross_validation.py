@@ -14,7 +14,7 @@ from sklearn.model_selection import KFold, StratifiedKFold, train_test_split
 
 from examples.flights import load_flights
 from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
-from jaxtree._estimators import fitting
+from jaxtree._estimators.fitting import plan
 from jaxtree._prune import held_out
 from jaxtree._prune.cross_validation import compare_sizes
 from tests.tables import CONTINUOUS, MIXED, make_table
@@ -103,14 +103,14 @@ def test_pure_noise_leaves_the_root_nine_times_in_ten(kind):
 
 
 def test_one_tree_per_fold_and_one_on_all_rows_are_grown_together(monkeypatch):
-    sizes, grow_together = [], fitting.grow_together
+    sizes, grow_together = [], plan.grow_together
 
     def counting(*arguments, **options):
         trees = grow_together(*arguments, **options)
         sizes.append([tree.n_node_samples[0] for tree in trees])
         return trees
 
-    monkeypatch.setattr(fitting, "grow_together", counting)
+    monkeypatch.setattr(plan, "grow_together", counting)
     DecisionTreeClassifier(pruning="cv").fit(*make_table(0, 200, MIXED, 3))
     assert sizes == [[200] + [160] * 5]
 

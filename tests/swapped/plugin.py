@@ -13,7 +13,7 @@ import sklearn.ensemble  # Imported before the swap, so that its forests keep th
 import sklearn.tree
 
 import jaxtree
-from jaxtree._estimators.fitted_tree import FittedTree
+from jaxtree._estimators.trees.fitted_tree import FittedTree
 from tests.swapped.differences import EXPECTED
 
 

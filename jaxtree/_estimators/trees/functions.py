@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from sklearn.base import is_classifier
 
-from jaxtree._estimators.reading import ReadingMixin, checked_depth
+from jaxtree._estimators.trees.reading import ReadingMixin, checked_depth
 from jaxtree._export.view import Names
 
 if TYPE_CHECKING:

@@ -7,10 +7,10 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxtree._data.dataset import Dataset
-from jaxtree._estimators.folds import Split
-from jaxtree._estimators.lookahead import better_tree
-from jaxtree._estimators.parameters import CROSS_VALIDATED
-from jaxtree._estimators.scoring import Scorer
+from jaxtree._estimators.fitting.folds import Split
+from jaxtree._estimators.fitting.lookahead import better_tree
+from jaxtree._estimators.fitting.scoring import Scorer
+from jaxtree._estimators.parameters.tables import CROSS_VALIDATED
 from jaxtree._grow.grower import grow, grow_together
 from jaxtree._grow.lookahead.goal import Goal
 from jaxtree._grow.lookahead.grower import grow_rivals

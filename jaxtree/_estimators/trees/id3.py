@@ -6,10 +6,9 @@ from typing import ClassVar
 
 from jaxtree._data.dataset import Dataset
 from jaxtree._data.hints import CategoryOrder
-from jaxtree._estimators import parameters
-from jaxtree._estimators.classifier import TreeClassifier, require_one_output
-from jaxtree._estimators.docstrings import documented
-from jaxtree._estimators.hints import (
+from jaxtree._estimators.parameters import tables
+from jaxtree._estimators.parameters.docstrings import documented
+from jaxtree._estimators.parameters.hints import (
     Backend,
     CategoricalFeatures,
     ClassifierPruning,
@@ -20,7 +19,8 @@ from jaxtree._estimators.hints import (
     Scoring,
     Seed,
 )
-from jaxtree._estimators.options import count_rows
+from jaxtree._estimators.parameters.options import count_rows
+from jaxtree._estimators.trees.classifier import TreeClassifier, require_one_output
 from jaxtree._grow.options import Options
 
 
@@ -35,7 +35,7 @@ class ID3Classifier(TreeClassifier):
     3
     """
 
-    _parameters: ClassVar = parameters.ID3
+    _parameters: ClassVar = tables.ID3
 
     min_gain: float
 

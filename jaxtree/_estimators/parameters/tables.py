@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxtree._estimators.allowed import (
+from jaxtree._estimators.parameters.allowed import (
     ARRAY,
     BOOLEAN,
     CALLABLE,

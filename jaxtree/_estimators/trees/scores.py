@@ -7,9 +7,9 @@ from jaxtyping import Shaped
 
 from jaxtree._data.hints import CategoryOrder, Table, Values
 from jaxtree._data.reading import read_training
-from jaxtree._estimators.allowed import BOOLEAN, require, text
-from jaxtree._estimators.classifier import require_one_output
-from jaxtree._estimators.hints import CategoricalFeatures
+from jaxtree._estimators.parameters.allowed import BOOLEAN, require, text
+from jaxtree._estimators.parameters.hints import CategoricalFeatures
+from jaxtree._estimators.trees.classifier import require_one_output
 from jaxtree._grow import scores
 
 

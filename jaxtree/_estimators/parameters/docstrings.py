@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 from sklearn.base import ClassifierMixin
 
-from jaxtree._estimators.allowed import describe
-from jaxtree._estimators.attributes import ATTRIBUTES, CLASSIFIERS_ONLY
+from jaxtree._estimators.parameters.allowed import describe
+from jaxtree._estimators.parameters.attributes import CLASSIFIERS_ONLY
 
 Kind = TypeVar("Kind", bound=type)
 
@@ -36,9 +36,11 @@ def _parameters(kind: Any) -> str:
     return "Parameters\n----------\n" + "\n\n".join(entries)
 
 
-def _attributes(kind: type) -> str:
+def _attributes(kind: Any) -> str:
     absent = () if issubclass(kind, ClassifierMixin) else CLASSIFIERS_ONLY
-    entries = [_entry(name, *ATTRIBUTES[name]) for name in ATTRIBUTES if name not in absent]
+    entries = [
+        _entry(name, *facts) for name, facts in kind._attributes.items() if name not in absent
+    ]
     return "Attributes\n----------\n" + "\n\n".join(entries)
 
 

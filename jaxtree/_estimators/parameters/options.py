@@ -11,9 +11,9 @@ from sklearn.utils import check_random_state
 
 from jaxtree._data.dataset import Dataset
 from jaxtree._data.names import are_text, key_texts
-from jaxtree._estimators.allowed import SPLITTER
-from jaxtree._estimators.folds import is_fold_count
-from jaxtree._estimators.parameters import CROSS_VALIDATED, HOLD_OUT
+from jaxtree._estimators.fitting.folds import is_fold_count
+from jaxtree._estimators.parameters.allowed import SPLITTER
+from jaxtree._estimators.parameters.tables import CROSS_VALIDATED, HOLD_OUT
 from jaxtree._schema import Schema
 
 

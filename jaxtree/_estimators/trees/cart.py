@@ -13,11 +13,11 @@ from sklearn.utils import Tags
 from jaxtree._data.dataset import Dataset
 from jaxtree._data.hints import CategoryOrder, Table
 from jaxtree._data.targets import check_counts
-from jaxtree._estimators import parameters
-from jaxtree._estimators.base import BaseTree
-from jaxtree._estimators.classifier import TreeClassifier
-from jaxtree._estimators.docstrings import documented
-from jaxtree._estimators.hints import (
+from jaxtree._estimators.fitting.lookahead import check_lookahead
+from jaxtree._estimators.fitting.rare_categories import auto_thresholds
+from jaxtree._estimators.parameters import tables
+from jaxtree._estimators.parameters.docstrings import documented
+from jaxtree._estimators.parameters.hints import (
     Backend,
     CategoricalFeatures,
     ClassifierPruning,
@@ -30,18 +30,17 @@ from jaxtree._estimators.hints import (
     Seed,
     Signs,
 )
-from jaxtree._estimators.lookahead import check_lookahead
-from jaxtree._estimators.options import (
+from jaxtree._estimators.parameters.options import (
     by_position,
     count_features,
     count_rows,
     draw_seed,
     monotonic_signs,
 )
-from jaxtree._estimators.rare_categories import auto_thresholds
+from jaxtree._estimators.trees.base import BaseTree
+from jaxtree._estimators.trees.classifier import TreeClassifier
 from jaxtree._grow.lookahead.goal import Goal
 from jaxtree._grow.options import Options
-from jaxtree._predict import batch
 from jaxtree._prune.cost_complexity import check_regression_cost
 
 SYNONYMS = {"log_loss": "entropy", "friedman_mse": "squared_error"}
@@ -129,7 +128,7 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
     ['yes']
     """
 
-    _parameters: ClassVar = parameters.CART_CLASSIFIER
+    _parameters: ClassVar = tables.CART_CLASSIFIER
 
     def __init__(
         self,
@@ -184,7 +183,7 @@ class DecisionTreeRegressor(RegressorMixin, Cart):
     [8.0]
     """
 
-    _parameters: ClassVar = parameters.CART_REGRESSOR
+    _parameters: ClassVar = tables.CART_REGRESSOR
 
     def __init__(
         self,
@@ -223,5 +222,5 @@ class DecisionTreeRegressor(RegressorMixin, Cart):
 
     def predict(self, X: Table, check_input: bool = True) -> Float[np.ndarray, "rows *outputs"]:
         """The mean target of each row's node; its median under `criterion="absolute_error"`."""
-        means = self._walk(batch.values, X)[:, :, 0]
+        means = self._values(X)[:, :, 0]
         return means[:, 0] if means.shape[1] == 1 else means

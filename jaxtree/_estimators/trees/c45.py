@@ -13,10 +13,9 @@ from jaxtree._data.dataset import Dataset
 from jaxtree._data.hints import CategoryOrder
 from jaxtree._data.jax_arrays import sortable, where_it_lies
 from jaxtree._data.sparse import SparseMatrix
-from jaxtree._estimators import parameters
-from jaxtree._estimators.classifier import TreeClassifier, require_one_output
-from jaxtree._estimators.docstrings import documented
-from jaxtree._estimators.hints import (
+from jaxtree._estimators.parameters import tables
+from jaxtree._estimators.parameters.docstrings import documented
+from jaxtree._estimators.parameters.hints import (
     Backend,
     CategoricalFeatures,
     ClassifierPruning,
@@ -27,7 +26,8 @@ from jaxtree._estimators.hints import (
     Scoring,
     Seed,
 )
-from jaxtree._estimators.options import count_rows
+from jaxtree._estimators.parameters.options import count_rows
+from jaxtree._estimators.trees.classifier import TreeClassifier, require_one_output
 from jaxtree._grow.options import Options
 from jaxtree._grow.policies.c45 import MIN_GAP
 
@@ -52,7 +52,7 @@ class C45Classifier(TreeClassifier):
     [[0.75, 0.25]]
     """
 
-    _parameters: ClassVar = parameters.C45
+    _parameters: ClassVar = tables.C45
     _weights_are_rows = True
 
     def __init__(

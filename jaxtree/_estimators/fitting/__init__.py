@@ -1,0 +1,1 @@
+"""The steps of `fit`, between reading the table and the fitted tree."""

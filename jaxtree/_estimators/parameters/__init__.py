@@ -1,0 +1,1 @@
+"""What the estimators take and give: checks, meanings and docstrings."""

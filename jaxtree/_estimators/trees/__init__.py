@@ -1,0 +1,1 @@
+"""The four estimators of one tree."""
