@@ -96,6 +96,8 @@ class Schema:
     # Otherwise, the text of what a data frame had in their place, such as years; none for an array.
     # The columns are called by those, but x0, x1, ... in place of 0, 1, ... or of nothing.
     keys: tuple[str, ...] = ()
+    # What `y` was called, if it was one column with text for a name.
+    target: str | None = None
 
     @property
     def has_names(self) -> bool:

@@ -1,6 +1,7 @@
 """What `fit` is given, checked and turned into a `Dataset`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -40,6 +41,7 @@ def read_training(
     """
     schema, matrix = read_table(X, categorical_features, use_category_order)
     outputs = _outputs(y, len(matrix), "y")
+    schema = replace(schema, target=_name(outputs))
     if classify:
         classes, columns = zip(*(read_classes(each, "y") for each in outputs), strict=True)
     else:
@@ -101,6 +103,11 @@ def _outputs(y: Any, n_rows: int, name: str) -> list[Source]:
     if len(source.shape) > 2 or not source.shape[1]:
         raise ValueError(f"{name} must have shape (rows,) or (rows, outputs), not {source.shape}.")
     return columns_at(source, range(source.shape[1]))
+
+
+def _name(outputs: list[Source]) -> str | None:
+    name = getattr(outputs[0], "name", None)
+    return str(name) if len(outputs) == 1 and isinstance(name, str) and name else None
 
 
 def _sample_weights(given: Any, n_rows: int, name: str) -> Float64[np.ndarray, "rows"] | None:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from jaxtree._schema import Column, Learned, Schema
+from jaxtree._storage.checks import require
 from jaxtree._storage.values import decode, encode
 
 # Fields of `Column` that are written only where they hold.
@@ -16,6 +17,7 @@ def columns_state(model: Learned, pickling: bool) -> dict[str, Any]:
         "columns": [_column_state(column, pickling) for column in model._schema.columns],
         "named": bool(model._schema.named),
         "keys": list(model._schema.keys),
+        "target": model._schema.target,
         "classes": None if model._classes is None else encode(list(model._classes), pickling),
     }
 
@@ -24,7 +26,9 @@ def read_columns(state: dict[str, Any]) -> tuple[Schema, tuple[np.ndarray, ...] 
     """The schema and the classes."""
     columns = tuple(_read_column(item) for item in state["columns"])
     classes = None if state["classes"] is None else _read_tuple(state["classes"])
-    return Schema(columns, bool(state["named"]), tuple(state["keys"])), classes
+    target = state.get("target")
+    require(isinstance(target, str | None), "the target's name is not text")
+    return Schema(columns, bool(state["named"]), tuple(state["keys"]), target), classes
 
 
 def _column_state(column: Column, pickling: bool) -> dict[str, Any]:
