@@ -12,8 +12,8 @@ from jaxtree._cli.arguments import FLAGS, PARAMETERS
 from jaxtree._cli.holdout import FEWEST_TO_VALIDATE, held_out_report
 from jaxtree._cli.names import quote
 from jaxtree._cli.output import check_destination
+from jaxtree._cli.reading.training import Training, read_training
 from jaxtree._cli.summary import how_it_was_read, remarks
-from jaxtree._cli.training import Training, read_training
 from jaxtree._estimators.trees.c45 import C45Classifier
 from jaxtree._estimators.trees.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from jaxtree._estimators.trees.id3 import ID3Classifier

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from jaxtree._cli import report
-from jaxtree._cli.training import Training
+from jaxtree._cli.reading.training import Training
 
 # Below this, folds and held-out rows are too few to tell anything: two rows for each of five.
 FEWEST_TO_VALIDATE = 10

@@ -15,7 +15,7 @@ import jax
 from jaxtree._cli.arguments import FLAGS, parse
 from jaxtree._export.formatting import escape
 
-_READERS = ("arff", "bs4", "duckdb", "openpyxl", "pyarrow", "python_calamine")
+_READERS = ("arff", "duckdb", "openpyxl", "pyarrow", "python_calamine")
 _EXTRAS = dict.fromkeys(_READERS, "cli") | {"matplotlib": "plot"}
 # What a shell reports for a program that SIGINT or SIGPIPE ended.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141

@@ -1,7 +1,8 @@
-"""Matching names as people type them."""
+"""Matching names as people type them, and quoting them in messages."""
 
 import re
 import unicodedata
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
@@ -42,19 +43,15 @@ def match(
     return {name: position for name, position in found.items() if position is not None}
 
 
-def find(wanted: Sequence[str], names: Sequence[str], role: str) -> list[str]:
+def find(wanted: Sequence[str], names: Sequence[str], role: str, advice: str = "") -> list[str]:
     """The table's own spelling of each wanted name."""
     found = match(wanted, names)
     if absent := [name for name in wanted if name not in found]:
-        raise ValueError(absence(absent, names, role))
+        spelling = {fold(name): name for name in names}
+        near = [spelling[name] for name in get_close_matches(fold(absent[0]), spelling)]
+        hint = f"Did you mean {listing(near, ' or ')}?" if near else f"It has {listing(names)}."
+        raise ValueError(f"The table has no column {listing(absent)} ({role}). {hint}{advice}")
     return [names[found[name]] for name in wanted]
-
-
-def absence(absent: Sequence[str], names: Sequence[str], role: str) -> str:
-    spelling = {fold(name): name for name in names}
-    near = [spelling[name] for name in get_close_matches(fold(absent[0]), spelling)]
-    hint = f"Did you mean {listing(near, ' or ')}?" if near else f"It has {listing(names)}."
-    return f"The table has no column {listing(absent)} ({role}). {hint}"
 
 
 def listing(items: Sequence[object], between: str = ", ") -> str:
@@ -65,3 +62,7 @@ def quote(item: object) -> str:
     """Text from a file, cut to fit a message and with its control characters escaped."""
     text = str(item)
     return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, stacklevel=2)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Shaped
 
-from jaxtree._cli.files import read_file
-from jaxtree._cli.later import encode, wanted_by
 from jaxtree._cli.names import listing
 from jaxtree._cli.output import check_destination, text_output, write_csv
+from jaxtree._cli.reading.files import read_file
+from jaxtree._cli.reading.later import encode, wanted_by
 from jaxtree._estimators.loading import load
 from jaxtree._kernels.devices import resolve_devices
 from jaxtree._predict import batch

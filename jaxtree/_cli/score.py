@@ -4,15 +4,14 @@ from argparse import Namespace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from jaxtyping import Float
 
 from jaxtree._cli import report
-from jaxtree._cli.files import read_file
-from jaxtree._cli.later import encode, wanted_by
 from jaxtree._cli.names import find
 from jaxtree._cli.output import check_destination, text_output, write_csv
-from jaxtree._cli.training import checked_weights
+from jaxtree._cli.reading.files import read_file
+from jaxtree._cli.reading.later import encode, wanted_by
+from jaxtree._cli.reading.table import checked_weights
 from jaxtree._estimators.loading import load
 from jaxtree._export import formatting
 from jaxtree._kernels.devices import resolve_devices
@@ -66,11 +65,10 @@ def _read(model: Any, options: Namespace) -> tuple[np.ndarray, np.ndarray, repor
         find([weight], list(table.columns), "the weight; --weight '' scores without one")
         others.append(Column(weight))
     matrix, (y, *weighed) = encode(table, model, options, others)
-    has_target = table.rows_with(target, pa.array(y, from_pandas=True))
-    kept, weights = np.asarray(has_target), None
+    kept, weights = table.rows_with(target, np.isnan(y)), None
     matrix, y = matrix[kept], y[kept]
     if weight:
-        weights = checked_weights(weight, pa.array(weighed[0]), has_target)
+        weights = checked_weights(weight, weighed[0], kept)
         if not (counts := weights > 0).any():
             raise ValueError("Every row's weight is 0.")
         matrix, y, weights = matrix[counts], y[counts], weights[counts]

@@ -5,7 +5,7 @@ from collections import defaultdict
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxtree._cli.training import Training
+from jaxtree._cli.reading.training import Training
 from jaxtree._export import formatting
 from jaxtree._storage.spelling import Reading
 

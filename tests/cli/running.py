@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxtree._cli.arguments import parse
 from jaxtree._cli.main import main
-from jaxtree._cli.training import read_training
+from jaxtree._cli.reading.training import read_training
 
 HEADER = ["age", "income", "colour", "label"]
 # The options for a tree that is neither pruned nor scored.

@@ -9,7 +9,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxtree._cli.names import quote
+from jaxtree._cli.names import quote, warn
 from jaxtree._storage.spelling import Reading
 
 MISSING = ("NA", "N/A", "?", "n/a", "#N/A", "NaN", "nan", "NULL", "null", r"\N")
@@ -100,6 +100,9 @@ class Text:
 
     def unread(self, values: pa.ChunkedArray) -> pa.ChunkedArray:
         return pc.and_(self.cells.is_valid(), values.is_null())
+
+    def warn(self, marked: pa.ChunkedArray, why: str) -> None:
+        warn(f"Column {quote(self.name)} has {self.first(marked)}, {why}")
 
     def refuse(self, marked: pa.ChunkedArray, why: str) -> None:
         """`why` follows the first marked cell, if there is one."""

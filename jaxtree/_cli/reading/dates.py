@@ -1,7 +1,6 @@
 """Text as dates, with or without a time of day. Each order of their fields is a choice."""
 
 import re
-import warnings
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,10 +9,9 @@ from datetime import date, datetime
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxtree._cli.names import quote
-from jaxtree._cli.table import Table
-from jaxtree._cli.text import Choice, Text, some
-from jaxtree._cli.times import TIME_OF_DAY, ZONE, durations, in_utc
+from jaxtree._cli.reading.table import Table
+from jaxtree._cli.reading.text import Choice, Text, some
+from jaxtree._cli.reading.times import TIME_OF_DAY, ZONE, durations, in_utc
 from jaxtree._storage.spelling import POSIX_CENTURY, Reading
 
 _ISO = "%Y-%m-%d"
@@ -112,11 +110,8 @@ def _without_serials(text: Text, epoch: datetime) -> Text:
     serials = text.matches(_SERIAL)
     counts = text.holding(pc.if_else(serials, text.cells, None))
     dated = counts.compute(f"($1 + {seconds})::text", epoch)
-    warnings.warn(
-        f"Column {quote(text.name)} has {text.first(serials)}. Such numbers are read as a "
-        f"spreadsheet's count of days, this one as {dated.drop_null()[0].as_py()[:10]}.",
-        stacklevel=1,
-    )
+    why = "and such numbers are read as a spreadsheet's count of days"
+    text.warn(serials, f"{why}, this one as {dated.drop_null()[0].as_py()[:10]}.")
     return text.holding(pc.coalesce(dated, text.cells))
 
 

@@ -8,13 +8,15 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet
-from bs4.dammit import EncodingDetector
 
 from jaxtree._cli.names import Wanted
-from jaxtree._cli.rows import read_delimited
-from jaxtree._cli.table import Table, named
-from jaxtree._cli.weka import read_arff
-from jaxtree._cli.workbook import read_sheet
+from jaxtree._cli.reading.rows import read_delimited
+from jaxtree._cli.reading.table import Table, named
+from jaxtree._cli.reading.weka import read_arff
+from jaxtree._cli.reading.workbook import read_sheet
+
+# Those that a byte-order mark can name. UTF-32's starts with UTF-16's, so it comes first.
+_MARKED = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")
 
 
 def read_file(options: Namespace, wanted: Wanted) -> Table:
@@ -34,15 +36,15 @@ def read_file(options: Namespace, wanted: Wanted) -> Table:
         # pandas stores an unnamed index under such a name.
         names = ["" if name.startswith("__index_level_") else name for name in table.column_names]
         return Table(named(names, table.columns), is_typed=True)
-    content, marked = EncodingDetector.strip_byte_order_mark(content)
+    marked = (name for name in _MARKED if content.startswith("\ufeff".encode(name)))
+    encoding = next(marked, options.encoding)
     try:
         # As UTF-8, since `StringIO` would hold four bytes for each letter.
-        content = _unfenced(content.decode(marked or options.encoding)).encode()
+        content = _unfenced(content.decode(encoding).removeprefix("\ufeff")).encode()
     except UnicodeError as error:
         raise ValueError(
-            f"{options.data} is not {marked or options.encoding} text ({error}). Name its "
-            "encoding, as in --encoding cp1252 (Windows). If it is a workbook or an archive, "
-            "save the table as CSV or .xlsx."
+            f"{options.data} is not {encoding} text ({error}). Name its encoding, as in --encoding "
+            "cp1252 (Windows). If it is a workbook or an archive, save the table as CSV or .xlsx."
         ) from None
     text = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
     return read_arff(text) if suffix == ".arff" else read_delimited(text, options, wanted)

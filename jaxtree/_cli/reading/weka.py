@@ -6,7 +6,7 @@ from typing import TextIO
 import arff
 import pyarrow as pa
 
-from jaxtree._cli.table import Table, named
+from jaxtree._cli.reading.table import Table, named
 from jaxtree._storage.spelling import Reading
 
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jaxtree._cli.names import quote
-from jaxtree._cli.text import FEW_VALUES, Choice, Text, some
+from jaxtree._cli.reading.text import FEW_VALUES, Choice, Text, some
 from jaxtree._storage.spelling import Reading
 
 _CURRENCY = r"[a-z]{0,3}\p{Sc}|(?-i:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|PLN|kr|Rs|zł)"

@@ -1,18 +1,15 @@
 """A table's text as values: each column's kind, the readings that suit it, and the one to take."""
 
 import re
-import warnings
 from argparse import Namespace
 from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxtree._cli import categories, dates, numbers, times
-from jaxtree._cli.names import quote
-from jaxtree._cli.table import Table
-from jaxtree._cli.text import BLANKS, DASHES, FEW_VALUES, Choice, Text, is_number, is_text
-from jaxtree._export.formatting import number
+from jaxtree._cli.reading import categories, dates, numbers, times
+from jaxtree._cli.reading.table import Table, spelled
+from jaxtree._cli.reading.text import BLANKS, DASHES, FEW_VALUES, Choice, Text, is_number, is_text
 from jaxtree._storage.spelling import Reading
 
 # "Nearly all": above the three quarters of a scale such as 2, 3, 4, "5 or more".
@@ -34,11 +31,8 @@ def kind_of(text: Text, options: Namespace) -> str:
     if text.plain_numbers is not None:
         if text.contains(".") or not text.share(LEADING_ZERO) or text.share(r"\d+") < 1:
             return "number"
-        warnings.warn(
-            f"Column {quote(text.name)} is read as categories, since it has "
-            f"{text.first(text.matches(LEADING_ZERO))}. For numbers, pass --numeric.",
-            stacklevel=1,
-        )
+        why = "so it is read as categories. For numbers, pass --numeric."
+        text.warn(text.matches(LEADING_ZERO), why)
         return "category"
     if text.cast(pa.timestamp("us")) is not None:
         return "date"
@@ -147,16 +141,12 @@ def _only(text: Text, choices: list[Choice]) -> Choice:
     for rival in rivals:
         differ = pc.not_equal(first.values, rival.values).fill_null(False)
         if (row := pc.index(differ, True).as_py()) >= 0:
-            ways = {_shown(one.values[row].as_py()): one.option for one in reversed(choices)}
+            ways = {spelled(one.values[row].as_py()): one.option for one in reversed(choices)}
             listed = " or ".join(f"{value} ({option})" for value, option in reversed(ways.items()))
             text.refuse(differ, f"which may be {listed}. Pass the option that fits.")
     # Readings that agree on every cell tell nothing of a later file.
     untold = replace(first.reading, decimal=None, date_format=None)
     return first._replace(reading=untold) if rivals else first
-
-
-def _shown(value: object) -> str:
-    return number(value) if isinstance(value, float) else str(value).removesuffix(" 00:00:00")
 
 
 def _check_markers(options: Namespace, styles: set[str]) -> None:

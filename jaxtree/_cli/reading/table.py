@@ -1,15 +1,15 @@
 """A data file's columns by name, with what the file declares of them."""
 
-import warnings
 from collections import Counter
 from dataclasses import dataclass, field
-from datetime import datetime
-from functools import reduce
+from datetime import datetime, timedelta
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+from jaxtyping import Bool, Float
 
-from jaxtree._cli.names import find, listing, match, quote
+from jaxtree._cli.names import find, listing, match, quote, warn
+from jaxtree._export.formatting import number
 from jaxtree._storage.spelling import Reading
 
 
@@ -35,24 +35,30 @@ class Table:
         parts = [part for item in given for part in ([item] if item in whole else item.split(","))]
         return list(dict.fromkeys(find(parts, names, role)))
 
-    def empty_rows(self) -> pa.ChunkedArray:
-        return reduce(pc.and_, (column.is_null() for column in self.columns.values()))
+    def empty_rows(self) -> Bool[np.ndarray, "rows"]:
+        return np.logical_and.reduce([column.is_null() for column in self.columns.values()])
 
-    def rows_with(self, target: str, values: pa.ChunkedArray) -> pa.ChunkedArray:
+    def rows_with(self, target: str, lacks: Bool[np.ndarray, "rows"]) -> Bool[np.ndarray, "rows"]:
         """The rows that have a target. The others are counted aloud."""
-        if values.null_count == len(values):
+        if lacks.all():
             raise ValueError(f"The target {quote(target)} is missing in every row.")
-        lacks, is_empty = values.is_null(), self.empty_rows()
-        if empty := pc.sum(is_empty).as_py():
-            warnings.warn(f"Dropped {empty:,} empty row(s).", stacklevel=1)
-        if values.null_count > empty:
-            row = pc.index(pc.and_not(lacks, is_empty), True).as_py() + 1
-            warnings.warn(
-                f"Dropped {values.null_count - empty:,} row(s) where the target {quote(target)} is "
-                f"missing, first data row {row}. --missing sets the words that mean missing.",
-                stacklevel=1,
+        if (is_empty := self.empty_rows()).any():
+            warn(f"Dropped {is_empty.sum():,} empty row(s).")
+        if len(rows := np.flatnonzero(lacks & ~is_empty)):
+            warn(
+                f"Dropped {len(rows):,} row(s) where the target {quote(target)} is missing, first "
+                f"data row {rows[0] + 1}. --missing sets the words that mean missing."
             )
-        return values.is_valid()
+        return ~lacks
+
+
+def checked_weights(
+    name: str, weights: Float[np.ndarray, "rows"], kept: Bool[np.ndarray, "rows"]
+) -> Float[np.ndarray, "kept"]:
+    for row in np.flatnonzero(kept & ~(np.isfinite(weights) & (weights >= 0))):
+        fault = f"is missing, negative or infinite in data row {row + 1}"
+        raise ValueError(f"The weight {quote(name)} {fault}. Correct it; 0 leaves a row out.")
+    return weights[kept].astype(float)
 
 
 def named(names: list[str], columns: list[pa.ChunkedArray]) -> dict[str, pa.ChunkedArray]:
@@ -62,5 +68,17 @@ def named(names: list[str], columns: list[pa.ChunkedArray]) -> dict[str, pa.Chun
         raise ValueError("The table has a header but no rows.")
     for position, (name, column) in enumerate(zip(names, columns, strict=True), 1):
         if not name and column.null_count < len(column):
-            warnings.warn(f"Column {position} has no name and is left out.", stacklevel=1)
+            warn(f"Column {position} has no name and is left out.")
     return {name: column for name, column in zip(names, columns, strict=True) if name}
+
+
+def spelled(value: object, decimal: str = ".") -> str:
+    """A value as the cell of a CSV file."""
+    if isinstance(value, float):
+        return number(value).replace(".", decimal)
+    if isinstance(value, timedelta):
+        hours, rest = divmod(abs(value), timedelta(hours=1))
+        return f"{'-' * (value < timedelta())}{hours}{str(rest).removeprefix('0')}"
+    if isinstance(value, datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return "" if value is None else str(value)

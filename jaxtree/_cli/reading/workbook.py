@@ -5,17 +5,16 @@ import re
 import warnings
 from argparse import Namespace
 from dataclasses import replace
-from datetime import datetime, time, timedelta
+from datetime import time
 from itertools import chain, islice, product
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
-from jaxtree._cli.margins import text_table
-from jaxtree._cli.names import Wanted, listing, match, quote
-from jaxtree._cli.rows import TITLE_LINES, find_header, to_columns
-from jaxtree._cli.table import Table
-from jaxtree._cli.text import UNSAVED
-from jaxtree._export.formatting import number
+from jaxtree._cli.names import Wanted, listing, match, quote, warn
+from jaxtree._cli.reading.margins import text_table
+from jaxtree._cli.reading.rows import TITLE_LINES, find_header, to_columns
+from jaxtree._cli.reading.table import Table, spelled
+from jaxtree._cli.reading.text import UNSAVED
 
 # calamine is several times faster than openpyxl, but loses what these find in a workbook's XML:
 # formulas without a value, errors, whole numbers beyond a float's digits, and formats like 00000.
@@ -36,7 +35,7 @@ def read_sheet(content: bytes, options: Namespace, wanted: Wanted) -> Table:
     fitting = [title for title in shown if _names_all(book[title], wanted)]
     title = fitting[0] if len(fitting) == 1 and not options.no_header else shown[0]
     if title != shown[0]:
-        warnings.warn(f"The table is taken from sheet {quote(title)}.", stacklevel=1)
+        warn(f"The table is taken from sheet {quote(title)}.")
     values = _values(book[title], content, options)
     try:
         return replace(_table(values, options, wanted), epoch=book.epoch)
@@ -100,7 +99,7 @@ def _names_all(sheet: Any, wanted: Wanted) -> bool:
 
 def _table(values: list[list[Any]], options: Namespace, wanted: Wanted) -> Table:
     decimal = options.decimal or "."
-    rows = [[_spelled(value, decimal) for value in row] for row in values]
+    rows = [[spelled(value, decimal) for value in row] for row in values]
     starts = {(line, ""): row for line, row in enumerate(rows[:TITLE_LINES])}
     (start, _), names = find_header(starts, options.no_header, wanted)
     start += not options.no_header
@@ -109,14 +108,3 @@ def _table(values: list[list[Any]], options: Namespace, wanted: Wanted) -> Table
         if any(isinstance(value, float) and value % 1 for value in column):
             table.declared[name] = replace(table.of(name), decimal=decimal)
     return table
-
-
-def _spelled(value: Any, decimal: str) -> str:
-    if isinstance(value, float):
-        return number(value).replace(".", decimal)
-    if isinstance(value, timedelta):
-        hours, rest = divmod(abs(value), timedelta(hours=1))
-        return f"{'-' * (value < timedelta())}{hours}{str(rest).removeprefix('0')}"
-    if isinstance(value, datetime):
-        return str(value).removesuffix(" 00:00:00")
-    return "" if value is None else str(value)

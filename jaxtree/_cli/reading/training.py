@@ -1,7 +1,6 @@
 """For `fit`: a data file as the columns to learn from and the target, and how each was read."""
 
 import re
-import warnings
 from argparse import Namespace
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,12 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from jaxtyping import Bool, Float, Shaped
 
-from jaxtree._cli import categories
-from jaxtree._cli.columns import LEADING_ZERO, NEARLY_ALL, kind_of, read_columns
-from jaxtree._cli.files import read_file
-from jaxtree._cli.names import Wanted, find, quote
-from jaxtree._cli.table import Table
-from jaxtree._cli.text import FEW_VALUES, MISSING, Choice, Text, is_number, is_text
+from jaxtree._cli.names import Wanted, find, quote, warn
+from jaxtree._cli.reading import categories
+from jaxtree._cli.reading.columns import LEADING_ZERO, NEARLY_ALL, kind_of, read_columns
+from jaxtree._cli.reading.files import read_file
+from jaxtree._cli.reading.table import Table, checked_weights
+from jaxtree._cli.reading.text import FEW_VALUES, MISSING, Choice, Text, is_number, is_text
 from jaxtree._storage.spelling import Reading, Spelling
 
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[^a-z])(id|key|index|row|no|nr)$)|[a-z]I[dD]$")
@@ -68,29 +67,14 @@ def read_training(options: Namespace) -> Training:
     y, is_regression = _target(table, target, read[target], task, options)
     columns = {name: _narrowed(read[name].values) for name in features}
     for name in (name for name in features if _is_identifier(name, columns[name])):
-        warnings.warn(
-            f"Column {quote(name)} looks like an identifier, which a tree can only memorise. "
-            f"To leave it out, pass --drop {quote(name)}.",
-            stacklevel=1,
-        )
-    kept = table.rows_with(target, y)
-    weights = checked_weights(weight, read[weight].values, kept) if weight else None
+        fault = f"Column {quote(name)} looks like an identifier, which a tree can only memorise."
+        warn(f"{fault} To leave it out, pass --drop {quote(name)}.")
+    kept = table.rows_with(target, np.asarray(y.is_null()))
+    weights = checked_weights(weight, np.asarray(read[weight].values), kept) if weight else None
     readings = {name: read[name].reading for name in names if name in read}
     spelling = Spelling(readings, blank, target, weight)
     X = pa.table(columns).filter(kept) if y.null_count else pa.table(columns)
     return Training(X, y.filter(kept).to_numpy(), weights, is_regression, spelling)
-
-
-def checked_weights(
-    name: str, values: pa.ChunkedArray, kept: pa.ChunkedArray
-) -> Float[np.ndarray, "rows"]:
-    weights, counts = np.asarray(values.cast(pa.float64(), safe=False)), np.asarray(kept)
-    for row in np.flatnonzero(counts & ~(np.isfinite(weights) & (weights >= 0))):
-        raise ValueError(
-            f"The weight {quote(name)} is missing, negative or infinite in data row "
-            f"{row + 1}. Correct it; 0 leaves a row out."
-        )
-    return weights[counts]
 
 
 def _kind_of_target(text: Text, blank: Reading, task: str | None, options: Namespace) -> str | None:

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, available_timezones
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxtree._cli.text import Text
+from jaxtree._cli.reading.text import Text
 
 _SECONDS = r"(?::[0-5]\d(?:[.,]\d+)?)?"
 TIME_OF_DAY = (

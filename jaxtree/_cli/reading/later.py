@@ -10,14 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from jaxtyping import Float
 
-from jaxtree._cli import categories
-from jaxtree._cli.columns import read_columns
 from jaxtree._cli.names import Wanted, find
-from jaxtree._cli.table import Table
-from jaxtree._cli.text import MISSING, Text, is_text
+from jaxtree._cli.reading import categories
+from jaxtree._cli.reading.columns import read_columns
+from jaxtree._cli.reading.table import Table
+from jaxtree._cli.reading.text import MISSING, Text, is_text
 from jaxtree._data.matrix import stack_columns
 from jaxtree._data.table import encode_table
-from jaxtree._schema import UNSEEN, Column, Schema
+from jaxtree._schema import Column, Schema
 from jaxtree._storage.spelling import Reading, Spelling
 
 
@@ -46,11 +46,14 @@ def encode(
         if known.kind is None:
             encoded.append(np.full(len(text.cells), np.nan))
         elif known.kind == "category":
-            encoded.append(np.asarray(_codes(text, column, known.missing)))
+            encoded.append(np.asarray(categories.codes(text, column, known.missing)))
         else:
             values = read[text.name].values
             if column.time_zone and is_text(text.cells) and values.type == pa.timestamp("us"):
-                values = _on_the_clock(text, options.zone or known.zone, values)
+                if not (zone := options.zone or known.zone):
+                    why = "without a time zone, and the model was fitted on several."
+                    text.refuse(values.is_valid(), f"{why} Name one with --zone.")
+                values = pc.assume_timezone(values, zone)
             one = pa.table({column.name: values})
             encoded.append(encode_table(one, Schema((column,), named=True))[:, 0])
     return stack_columns(encoded[: len(schema.columns)]), encoded[len(schema.columns) :]
@@ -62,20 +65,3 @@ def _record(column: Column, known: Reading, options: Namespace) -> Reading:
     missing = known.missing if options.missing is None else options.missing
     zone = known.zone if known.kind else column.time_zone
     return replace(known, kind=None if column.empty else kind, missing=missing, zone=zone)
-
-
-def _codes(text: Text, column: Column, missing: tuple[str, ...]) -> pa.ChunkedArray:
-    known = column.categories or column.levels
-    # A word that the model knows as a category is one, whatever else it may mean.
-    text = text.holding(text.cells.cast(pa.string())).without(set(missing).difference(known))
-    text.without(map(str, known)).refuse_spreadsheet_errors()
-    codes = categories.codes(text, known)
-    # A level that has no place in the order is missing.
-    return pc.if_else(pc.equal(codes, UNSEEN), None, codes) if column.levels else codes
-
-
-def _on_the_clock(text: Text, zone: str | None, times: pa.ChunkedArray) -> pa.ChunkedArray:
-    if zone is None:
-        why = "without a time zone, and the model was fitted on several. Name one with --zone."
-        text.refuse(times.is_valid(), why)
-    return pc.assume_timezone(times, zone)

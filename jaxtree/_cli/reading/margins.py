@@ -1,15 +1,14 @@
 """Rows of a text table that would pass for data: units, totals and a second header."""
 
 import re
-import warnings
 from argparse import Namespace
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxtree._cli.names import listing, quote
-from jaxtree._cli.table import Table, named
-from jaxtree._cli.text import BLANKS, DASHES, FEW_VALUES, Text, some
+from jaxtree._cli.names import listing, quote, warn
+from jaxtree._cli.reading.table import Table, named
+from jaxtree._cli.reading.text import BLANKS, DASHES, FEW_VALUES, Text, some
 from jaxtree._storage.spelling import Reading
 
 _TOTAL = re.compile(r"(?i)(grand )?(totals?|sum):?")
@@ -20,8 +19,7 @@ _UNIT = re.compile(r"[^\d#]+[23]?\W?")
 def text_table(names: list[str], cells: list[pa.ChunkedArray], options: Namespace) -> Table:
     """Without a first row of units and a last one of totals. Each gets a warning."""
     if units := {} if options.no_header else _units(names, cells, options):
-        said = listing(list(units.values()))
-        warnings.warn(f"Dropped the row of units under the header: {said}.", stacklevel=1)
+        warn(f"Dropped the row of units under the header: {listing(list(units.values()))}.")
         cells = [column[1:] for column in cells]
     columns = named(names, _without_totals(cells))
     same = pa.scalar(len(columns) > 1 and not all(map(str.isdigit, columns)))
@@ -52,5 +50,5 @@ def _without_totals(cells: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
     if not _TOTAL.fullmatch(label) or pc.index(column, label).as_py() < row:
         return cells
     why = "as a row of totals. If it is data, move it up."
-    warnings.warn(f"Dropped data row {row + 1}, {quote(label)}, {why}", stacklevel=1)
+    warn(f"Dropped data row {row + 1}, {quote(label)}, {why}")
     return [column[:row] for column in cells]

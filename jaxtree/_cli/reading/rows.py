@@ -2,7 +2,6 @@
 
 import csv
 import re
-import warnings
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -13,9 +12,9 @@ from typing import Any, TextIO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxtree._cli.margins import text_table
-from jaxtree._cli.names import Wanted, absence, match, quote
-from jaxtree._cli.table import Table
+from jaxtree._cli.names import Wanted, find, match, quote, warn
+from jaxtree._cli.reading.margins import text_table
+from jaxtree._cli.reading.table import Table
 
 # Lines that may stand above the header: more than any report's title block.
 TITLE_LINES = 50
@@ -72,14 +71,12 @@ def find_header(
     if by_position := set(wanted.names) <= set(positions[1:]) and _is_full(rows[first]):
         rows = {start: row for start, row in rows.items() if start[0] == first[0]}
     start = max(rows, key=lambda at: (len(match(wanted.names, rows[at])), _is_full(rows[at])))
-    names, found = rows[start], match(wanted.names, rows[start])
-    if absent := [name for name in wanted.names if name not in found]:
-        is_unsplit = len(names) == 1 and start[1]
-        hint = " If that is several columns, pass --delimiter or --encoding." if is_unsplit else ""
-        listed = absence(absent, list(filter(None, names)), wanted.role)
-        raise ValueError(f"{listed}{hint} {_NO_HEADER}")
+    names = rows[start]
+    is_unsplit = len(names) == 1 and start[1]
+    hint = " If that is several columns, pass --delimiter or --encoding." if is_unsplit else ""
+    find(wanted.names, list(filter(None, names)), wanted.role, f"{hint} {_NO_HEADER}")
     if by_position and names not in (positions[:-1], positions[1:]):
-        warnings.warn(f"Line {start[0] + 1} is taken for the header. {_NO_HEADER}", stacklevel=1)
+        warn(f"Line {start[0] + 1} is taken for the header. {_NO_HEADER}")
     return start, names
 
 

@@ -1,0 +1,1 @@
+"""Reading a data file: a table of cells (`files`), and those as values (`columns`)."""
