@@ -5,7 +5,6 @@ Nothing runs on a GPU. See docs/devices.md for the setup.
 
 import argparse
 import heapq
-import sys
 import time
 from collections import Counter, defaultdict
 
@@ -15,6 +14,7 @@ from benchmarks.absent_gpu import h100, workspace_bytes
 from benchmarks.meters import isolated
 from benchmarks.recording import DEPTH, as_on_a_gpu, make_fit, recorded, variations
 from benchmarks.traffic import module_costs
+from jaxtree._grow.jax_backend.programs import COMPILER_OPTIONS
 
 CORES = 8
 # For the estimate of a warm fit. None was measured here: 60% of the card's peak bandwidth; an
@@ -27,17 +27,14 @@ WAIT_SECONDS = 50e-6
 TRANSFER_BYTES_PER_SECOND = 1e10
 
 
-def measure(task, n_rows, checkout):
+def measure(task, n_rows):
     """The figures of a first fit, and its costs by kernel. It needs a new process."""
-    if checkout:
-        sys.path.insert(0, checkout)
-    with as_on_a_gpu() as parameters:
-        model, X, y = make_fit(task, n_rows, parameters)
+    with as_on_a_gpu():
+        model, X, y = make_fit(task, n_rows, {"backend": "jax"})
         with recorded() as first:
             model.fit(X, y)
         figures = {"compilations in a first fit": first.compilations}
-        if not checkout:
-            figures |= _later_fits(model, X, y)
+        figures |= _later_fits(model, X, y)
 
     seconds, by_kernel = _compile(first)
     total = sum(by_kernel.values(), Counter())
@@ -97,7 +94,7 @@ def _compile(recording):
         with jax.enable_x64(True):
             lowered = program.trace(sharding).lower()
         traced = time.process_time()
-        compiled = lowered.compile()
+        compiled = lowered.compile(COMPILER_OPTIONS["gpu"])
         seconds[program.key] = traced - start, time.process_time() - traced
         calls, costs = n_calls[program.key], by_kernel[program.name.strip("_")]
         costs.update(programs=1, calls=calls, seconds=sum(seconds[program.key]))
@@ -122,21 +119,13 @@ def _print_table(header, rows):
 
 def main():
     parser = argparse.ArgumentParser("python -m benchmarks.h100", description=__doc__)
-    parser.add_argument("--release", metavar="FOLDER", help="a checkout of 85a21f5, to compare")
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--tasks", nargs="+", choices=["classes", "regression"])
     arguments = parser.parse_args()
     for task in arguments.tasks or ["classes", "regression"]:
-        figures, by_kernel = isolated(measure, task, arguments.rows, None)
-        before = {}
-        if arguments.release:
-            before = isolated(measure, task, arguments.rows, arguments.release)[0]
+        figures, by_kernel = isolated(measure, task, arguments.rows)
         print(f"### {task}, {arguments.rows:,} × 32, depth {DEPTH}\n")
-        rows = [
-            (name, value, before.get(name), value / before[name] if before.get(name) else None)
-            for name, value in figures.items()
-        ]
-        _print_table(["", "now", "85a21f5", "ratio"], rows)
+        _print_table(["", task], figures.items())
         rows = [
             (name, *map(own.get, ("programs", "seconds", "calls", "kernels")), own["bytes"] / 1e9)
             for name, own in by_kernel.items()

@@ -3,13 +3,17 @@
 from collections.abc import Callable, Hashable
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 from typing import NamedTuple
 from unittest.mock import patch
 
 import jax
 import numpy as np
 from sklearn.base import clone
+
+import jaxtree
+from jaxtree._grow.jax_backend import capacities, memory, opening
+from jaxtree._grow.jax_backend.programs import Programs
+from jaxtree._grow.levels.loop import TreeGrower
 
 N_COLUMNS, DEPTH = 32, 12
 COMPILATION = "/jax/core/compile/backend_compile_duration"
@@ -50,8 +54,6 @@ def make_table(n_rows):
 
 def make_fit(task, n_rows, parameters):
     """An estimator for "classes" or "regression", and its table."""
-    import jaxtree
-
     X, y = make_table(n_rows)
     if task == "regression":
         return jaxtree.DecisionTreeRegressor(max_depth=DEPTH, **parameters), X, y
@@ -75,10 +77,7 @@ def variations(model, X, y):
 
 @contextmanager
 def recorded():
-    from jaxtree._grow import grower
-
-    recording, loop = Recording(), grower.Growth if is_release() else grower.TreeGrower
-    take = loop.take
+    recording, take = Recording(), TreeGrower.take
 
     def take_step(*arguments):
         before, children = recording.waits, take(*arguments)
@@ -99,61 +98,22 @@ def recorded():
     jax.monitoring.register_event_duration_secs_listener(compiled)
     try:
         with (
-            patch.object(loop, "take", take_step),
+            patch.object(TreeGrower, "take", take_step),
             patch("jax.device_get", counted(jax.device_get)),
             patch("jax.block_until_ready", counted(jax.block_until_ready)),
-            (_release_calls if is_release() else _calls)(recording),
+            _calls(recording),
         ):
             yield recording
     finally:
         jax.monitoring.unregister_event_duration_listener(compiled)
 
 
-def is_release():
-    """Whether `jaxtree` is a checkout of commit 85a21f5."""
-    return find_spec("jaxtree._grow.team") is not None
-
-
-@contextmanager
 def as_on_a_gpu():
-    """Inside, a fit on the CPU makes a GPU's calls. Gives the parameters that the fit needs."""
-    if is_release():
-        from jaxtree._kernels.accelerator import ACCELERATOR_SIZES, Accelerator
-
-        from jaxtree._grow import team
-
-        with (
-            patch.object(team, "ops_for", lambda one, *_: Accelerator(one, ACCELERATOR_SIZES)),
-            patch.object(Accelerator, "histogram", _in_chunks(Accelerator.histogram)),
-        ):
-            yield {}
-    else:
-        from jaxtree._grow.jax_backend import capacities
-
-        with patch.object(capacities, "CPU", capacities.GPU):
-            yield {"backend": "jax"}
+    """Inside, the JAX back end makes a GPU's calls on the CPU."""
+    return patch.object(capacities, "CPU", capacities.GPU)
 
 
-def _in_chunks(histogram):
-    """The release's histogram in little memory. On a CPU it would take 18 GB for regression."""
-
-    def chunked(ops, bins, rows, slot, terms, shape, dtype):
-        size = min(len(rows), 1 << 18)
-
-        def part(chunk):
-            def cut(array):
-                if not np.ndim(array):
-                    return array
-                return jax.lax.dynamic_slice_in_dim(array, chunk * size, size, -1)
-
-            return histogram(ops, bins, *jax.tree.map(cut, (rows, slot, terms)), shape, dtype)
-
-        return jax.lax.fori_loop(1, len(rows) // size, lambda at, done: done + part(at), part(0))
-
-    return chunked
-
-
-def _program(name, function, leading, arrays, static):
+def _program(function, arrays, static):
     def describe(array, sharding=None):
         if not hasattr(array, "shape"):
             return array
@@ -162,19 +122,16 @@ def _program(name, function, leading, arrays, static):
     def trace(sharding):
         with jax.enable_x64(True):
             placed = jax.tree.map(lambda array: describe(array, sharding), shapes)
-            return function.trace(*leading, *placed, **static)
+            return function.trace(*placed, **static)
 
     shapes = jax.tree.map(describe, arrays)
     leaves, structure = jax.tree.flatten(shapes)
     types = tuple(leaf if hasattr(leaf, "shape") else type(leaf) for leaf in leaves)
-    return Program(name, (function, structure, types, tuple(static.items())), trace)
+    return Program(function.__name__, (function, structure, types, tuple(static.items())), trace)
 
 
 @contextmanager
 def _calls(recording):
-    from jaxtree._grow.jax_backend import memory, table
-    from jaxtree._grow.jax_backend.programs import Programs
-
     def allow(growth):
         recording.allowed_bytes = memory.program_bytes(growth)
         return recording.allowed_bytes
@@ -183,8 +140,7 @@ def _calls(recording):
         method = getattr(Programs, name)
 
         def noted(programs, planned):
-            kernel, arrays, static = planned
-            notes.append(_program(kernel.__name__, kernel, (), arrays, static))
+            notes.append(_program(*planned))
             return method(programs, planned)
 
         return patch.object(Programs, name, noted)
@@ -192,23 +148,6 @@ def _calls(recording):
     with (
         noting("run", recording.calls),
         noting("prepare", recording.prepared),
-        patch.object(table, "program_bytes", allow),
+        patch.object(opening, "program_bytes", allow),
     ):
         yield
-
-
-def _release_calls(recording):
-    from jaxtree._kernels import accelerator
-
-    compiled = accelerator.compiled
-
-    def noting(stage, *options):
-        function = compiled(stage, *options)
-
-        def call(ops, *arrays, **static):
-            recording.calls.append(_program(stage.__name__, function, (ops,), arrays, static))
-            return function(ops, *arrays, **static)
-
-        return call
-
-    return patch.object(accelerator, "compiled", noting)

@@ -19,6 +19,8 @@ from jaxtree._typing import Host
 # What a search leaves for the search of the nodes' children, such as histograms or sorted order.
 Carry: TypeAlias = Any
 NO_SLOT = -1
+# Statistics in the category tallies of one step of small nodes: 256 MiB at most.
+STEP_TALLIES = 1 << 25
 
 
 class Budget(NamedTuple):
@@ -214,6 +216,9 @@ class BinnedTable(Protocol):
 
     def start(self, problem: Problem, roots: Sequence[Root]) -> Backend:
         """A growth. Its problem may differ from the table's in the options and the criterion."""
+
+    def roots_at_once(self, root: Root) -> int:
+        """How many samples like this one make a batch of a forest."""
 
 
 @runtime_checkable

@@ -2,6 +2,9 @@
 
 import os
 from collections.abc import Sequence
+from functools import cache
+from importlib.metadata import entry_points
+from importlib.util import find_spec
 from typing import Any, TypeAlias
 
 import jax
@@ -56,15 +59,45 @@ def default_device() -> Device:
     return chosen if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)[0]
 
 
+def is_host(device: DeviceChoice) -> bool:
+    """Whether it asks for nothing but this machine's CPU, for which JAX need not start."""
+    return device is None or (isinstance(device, str) and device == "cpu")
+
+
+def check_present(device: DeviceChoice) -> None:
+    """An absent device is a ValueError."""
+    if not is_host(device):
+        resolve_devices(device, None)
+
+
+def default_gpu() -> Device | None:
+    """JAX's default device, if that is a GPU. Without a plugin for one, JAX is not started."""
+    if jax.config.jax_platforms == "cpu" or not _has_plugin():  # type: ignore[attr-defined]
+        return None
+    check_not_forked()
+    device = resolve_devices(None, None)[0]
+    return device if device.platform == "gpu" else None
+
+
+@cache
+def _has_plugin() -> bool:
+    """JAX finds its GPU back ends in these two ways."""
+    return bool(find_spec("jax_plugins") or entry_points(group="jax_plugins"))
+
+
 def _local_devices(platform: str) -> list[Device]:
     try:
         return jax.local_devices(backend=platform)
     except RuntimeError as error:
         fix = "Pass device='cpu', or for an NVIDIA GPU install jaxtree's extra cuda12 or cuda13."
-        if allowed := jax.config.jax_platforms:  # type: ignore[attr-defined]
+        allowed = jax.config.jax_platforms  # type: ignore[attr-defined]
+        if allowed and platform not in allowed.split(","):
             fix = f"JAX_PLATFORMS allows only {allowed!r}: add to it, or leave `device` out."
+        elif platform == "cpu":
+            # JAX starts all its back ends together, so the fault is another's.
+            fix = "Set JAX_PLATFORMS=cpu, or leave `backend` out to use the native core."
         raise ValueError(
-            f"device={platform!r} is not available: JAX sees only {jax.local_devices()}. {fix}"
+            f"device={platform!r} is not available. {fix} JAX says: {error}"
         ) from error
 
 

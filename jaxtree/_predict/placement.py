@@ -14,6 +14,8 @@ from jaxtree._kernels.devices import (
     Device,
     DeviceChoice,
     check_not_forked,
+    is_host,
+    named_default,
     resolve_devices,
     thread_count,
 )
@@ -67,10 +69,8 @@ def _names_an_accelerator(device: DeviceChoice) -> bool:
     A GPU that is only JAX's default does not count: the CPU walks a table in about the time that
     it takes to read it, and so to send it.
     """
-    named = jax.config.jax_default_device if device is None else device  # type: ignore[attr-defined]
-    if named is None or named == "cpu":
-        return False
-    return _present_devices(named)[0].platform != "cpu"
+    named = named_default() if device is None else device
+    return not is_host(named) and _present_devices(named)[0].platform != "cpu"
 
 
 def _present_devices(device: DeviceChoice) -> list[Device]:

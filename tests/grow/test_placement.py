@@ -12,8 +12,7 @@ from jaxtree._grow import placement
 from jaxtree._grow.placement import jax_devices
 from jaxtree._kernels.devices import resolve_devices
 
-SMALL = np.broadcast_to(np.float32(0), (placement.MIN_GPU_CELLS - 1, 1))
-LARGE = np.broadcast_to(np.float32(0), (placement.MIN_GPU_CELLS, 1))
+TABLE = np.zeros((2, 1))
 
 
 class Absent(NamedTuple):
@@ -46,50 +45,45 @@ def chosen(matrix, backend="auto", device=None, criterion="gini"):
 
 def test_one_cpu_takes_native_unless_jax_is_asked_for_and_several_take_jax():
     cpus = jax.devices("cpu")
-    assert chosen(LARGE, device="cpu") is None and chosen(SMALL, device=cpus[1:2]) is None
-    assert chosen(SMALL, "jax") == cpus[:1] and chosen(SMALL, "jax", cpus[1]) == [cpus[1]]
-    assert chosen(SMALL, device=cpus[:2]) == cpus[:2]
-
-
-def test_only_a_large_table_goes_to_a_gpu_that_nobody_named(default):
-    default(GPU)
-    assert chosen(SMALL) is None and chosen(LARGE) == [GPU]
-    assert chosen(SMALL, "jax") == jax.devices("cpu")[:1]
+    assert chosen(TABLE, device="cpu") is None and chosen(TABLE, device=cpus[1:2]) is None
+    assert chosen(TABLE, "jax") == cpus[:1] and chosen(TABLE, "jax", cpus[1]) == [cpus[1]]
+    assert chosen(TABLE, device=cpus[:2]) == cpus[:2]
 
 
 def test_a_gpu_that_is_named_is_always_used(default, monkeypatch):
     default(GPU)
-    assert chosen(SMALL, device=GPU) == [GPU]
+    assert chosen(TABLE, device=GPU) == [GPU]
     assert chosen(jax.numpy.zeros((2, 1))) == [GPU]
     monkeypatch.setattr(placement, "named_default", lambda: GPU)
-    assert chosen(SMALL) == [GPU]
+    assert chosen(TABLE) == [GPU]
 
 
 def test_the_callers_default_device_counts_as_named():
     with jax.default_device(jax.devices("cpu")[2]):
-        assert chosen(SMALL, "jax") == [jax.devices("cpu")[2]]
+        assert chosen(TABLE, "jax") == [jax.devices("cpu")[2]]
 
 
 @pytest.mark.parametrize("unable", [TPU, METAL])
 def test_a_device_without_float64_is_passed_over_and_refused_by_name(unable, default):
     default(unable)
-    assert chosen(LARGE) is None and chosen(LARGE, "jax") == jax.devices("cpu")[:1]
+    resident = jax.numpy.asarray(TABLE)
+    assert chosen(resident) is None and chosen(resident, "jax") == jax.devices("cpu")[:1]
     with pytest.raises(ValueError, match=f"64-bit floats .* {unable.platform} devices lack"):
-        chosen(SMALL, device=unable)
+        chosen(TABLE, device=unable)
 
 
 @pytest.mark.parametrize("asked", [{"backend": "native"}, {"criterion": "absolute_error"}])
 def test_what_needs_the_core_stays_on_the_cpu_and_refuses_other_devices(asked, default):
     default(GPU)
-    assert chosen(LARGE, **asked) is None
+    assert chosen(TABLE, **asked) is None
     for device in (GPU, jax.devices("cpu")[:2]):
         with pytest.raises(ValueError, match=r"runs on one CPU.* Pass device='cpu'"):
-            chosen(SMALL, device=device, **asked)
+            chosen(TABLE, device=device, **asked)
 
 
 def test_the_jax_back_end_refuses_absolute_error():
     with pytest.raises(ValueError, match="'absolute_error' needs the native core"):
-        chosen(SMALL, "jax", criterion="absolute_error")
+        chosen(TABLE, "jax", criterion="absolute_error")
 
 
 @pytest.mark.slow

@@ -86,16 +86,20 @@ def test_a_mesh_of_the_caller_is_no_default_device():
 
 
 @pytest.mark.parametrize(
-    ("allowed", "advice"), [("cuda", "JAX_PLATFORMS"), (None, "device='cpu',")]
+    ("asked", "allowed", "advice"),
+    [
+        ("cpu", "cuda", "JAX_PLATFORMS allows"),
+        ("cpu", None, "Set JAX_PLATFORMS=cpu"),
+        ("cpu", "cuda,cpu", "Set JAX_PLATFORMS=cpu"),
+        ("gpu", None, "device='cpu',"),
+    ],
 )
-def test_the_advice_for_an_absent_platform_can_be_followed(allowed, advice, monkeypatch):
+def test_the_advice_for_an_absent_platform_can_be_followed(asked, allowed, advice, monkeypatch):
     def local_devices(backend=None):
-        if backend:
-            raise RuntimeError("Unknown backend")
-        return []
+        raise RuntimeError("Unable to initialize backend 'cuda'")
 
     monkeypatch.setattr(jax, "local_devices", local_devices)
     monkeypatch.setattr(jax, "config", SimpleNamespace(jax_platforms=allowed))
-    with pytest.raises(ValueError, match=advice) as refusal:
-        resolve_devices("cpu" if allowed else "gpu", TABLE)
-    assert ("Pass device='cpu'" in str(refusal.value)) == (allowed is None)
+    with pytest.raises(ValueError, match=f"{advice}.* Unable to initialize") as refusal:
+        resolve_devices(asked, TABLE)
+    assert ("Pass device='cpu'" in str(refusal.value)) == (asked == "gpu")

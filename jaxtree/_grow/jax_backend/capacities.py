@@ -20,13 +20,16 @@ class Tuning(NamedTuple):
     # Atomic additions to one address queue up, so they are spread over so many copies.
     histogram_copies: int
     tally_copies: int
+    # The entries of a forest's batch, and how many times larger than usual its steps may be.
+    batch_entries: int
+    batch_steps: int
 
 
 # Large enough that a launch costs little beside its work, and small enough that the padding of a
 # level's last tile does too; balanced with `benchmarks.h100`.
-GPU = Tuning(1 << 24, 1 << 25, 1 << 22, 1 << 23, 1 << 29, 4, 32)
+GPU = Tuning(1 << 24, 1 << 25, 1 << 22, 1 << 23, 1 << 29, 4, 32, 1 << 24, 16)
 # Temporaries stay near the size of the cache; timed on the benchmarks' case A12.
-CPU = Tuning(1 << 17, 1 << 20, 1 << 17, 1 << 20, 1 << 29, 1, 1)
+CPU = Tuning(1 << 17, 1 << 20, 1 << 17, 1 << 20, 1 << 29, 1, 1, 1 << 20, 1)
 
 # Entries are numbered in int32, and padded to whole warps.
 MAX_ENTRIES = 2**31 - 2**10
@@ -45,6 +48,9 @@ MIN_BINNED_ROWS = 2000
 MAX_HISTOGRAM_BYTES = 1 << 27
 # Up to this many rows for each bin, sorting a node costs less than scoring its bins.
 SMALL_ROWS_PER_BIN = 1
+# Few nodes reach the same depth. Even a tree with a leaf for each row has about so many rows for
+# each node that its widest level splits.
+ROWS_PER_NODE_OF_A_LEVEL = 8
 # A tuning's sizes hold for up to this many statistics.
 USUAL_WIDTH = 4
 # The most columns of a node that are sorted side by side.
@@ -94,9 +100,12 @@ def shared_rows(n_rows: int, n_columns: int) -> int:
     """
     most = padded_rows(n_rows + n_rows // 3, n_columns)
     fitting = [rows for rows, columns in list(_used) if columns == n_columns and n_rows <= rows]
-    rows = min((rows for rows in fitting if rows <= most), default=padded_rows(n_rows, n_columns))
+    return min((rows for rows in fitting if rows <= most), default=padded_rows(n_rows, n_columns))
+
+
+def note_rows(rows: int, n_columns: int) -> None:
+    """For `shared_rows`: a table has been padded to so many."""
     _used.add((rows, n_columns))
-    return rows
 
 
 def tuning_for(platform: str) -> Tuning:
@@ -121,6 +130,8 @@ class Capacities:
     # The most numeric columns of a shard, and their bins; 0 if the table has none.
     columns: int
     n_bins: int
+    # A batch of a forest takes steps so many times as large, so that a level stays one step.
+    step_factor: int = 1
 
     @property
     def small(self) -> int:
@@ -136,7 +147,7 @@ class Capacities:
     @property
     def large_nodes(self) -> int:
         """In one step."""
-        return max(self.tuning.step_bytes // max(self.node_bytes, 1), 2)
+        return max(self.step_factor * self.tuning.step_bytes // max(self.node_bytes, 1), 2)
 
     @property
     def slots(self) -> int:

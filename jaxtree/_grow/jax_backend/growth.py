@@ -108,21 +108,25 @@ class ShardGrowth:
 
 
 def plan_growth(
-    shard: Shard, problem: Problem, roots: Sequence[Root], capacities: Capacities, room: int
+    shard: Shard,
+    problem: Problem,
+    n_roots: int,
+    capacities: Capacities,
+    room: int,
+    has_factors: bool,
 ) -> ShardGrowth:
     """`room` is the length of the entries."""
     shape: Any = jax.ShapeDtypeStruct
     layout, rows = problem.layout, shard.cells.keys.shape[0]
     weight = shape((rows,), np.float64) if problem.reads_weights else None
     targets = Targets(shape((rows, layout.n_outputs), _target_type(problem)), weight)
-    has_factors = problem.blends or any(root.factor is not None for root in roots)
     entries = Entries(shape((room,), np.int32), shape((room,), np.float64) if has_factors else None)
     workspace = None
     if shard.is_binned and capacities.n_bins:
         slots, width, grid = capacities.slots, with_row_count(layout).width, shard.cells.mixed.shape
         counts = shape((capacities.tuning.histogram_copies, slots, *grid, width), layout.dtype)
         workspace = Workspace(entries, counts, shape((slots, width, *grid), layout.dtype))
-    return ShardGrowth(shard, problem, len(roots), capacities, targets, entries, workspace)
+    return ShardGrowth(shard, problem, n_roots, capacities, targets, entries, workspace)
 
 
 def host_targets(problem: Problem, rows: int) -> Targets:

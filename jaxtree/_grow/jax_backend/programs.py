@@ -1,12 +1,12 @@
 """Compiling kernels into programs, side by side on threads, and running them on one device."""
 
 import threading
+from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import joblib
@@ -17,6 +17,14 @@ from jaxtree._kernels.devices import Device
 
 # Programs that a process keeps: those of some thirty different fits.
 KEPT_PROGRAMS = 512
+# On a real card XLA would time rival kernels under a lock, and compile one program at a time.
+COMPILER_OPTIONS = {"gpu": {"xla_gpu_autotune_level": 0}}
+
+# The arguments of `_compile`.
+Signature: TypeAlias = tuple[Any, Any, Any, Any, Device]
+# The one that was used last comes last.
+_kept: OrderedDict[Signature, Future[Any]] = OrderedDict()
+_lock = threading.Lock()
 # XLA compiles without the GIL. The threads start when they are first needed.
 _compilers = ThreadPoolExecutor(joblib.cpu_count(), "jaxtree-compiler")
 
@@ -83,23 +91,45 @@ class Programs:
         """Queue the call on the device, and return its future results."""
         return self._program(planned).result()(*planned.arrays)
 
+    def has(self, planned: Call) -> bool:
+        """Whether its program is compiled, or on the way."""
+        return _kept_program(self._signature(planned)) is not None
+
     def _program(self, planned: Call) -> Future[Any]:
-        arrays, structure = jax.tree.flatten(planned.arrays)
-        types = tuple((array.shape, array.dtype) for array in arrays)
-        static = tuple(planned.static.items())
-        program = _compile(planned.kernel, structure, types, static, self.device)
+        signature = self._signature(planned)
+        with _lock:
+            program = _kept_program(signature) or _compilers.submit(_compile, *signature)
+            _kept[signature] = program
+            _kept.move_to_end(signature)
+            if len(_kept) > KEPT_PROGRAMS:
+                _kept.popitem(last=False)
         if not program.done():
             self.watch(program)
         return program
 
+    def _signature(self, planned: Call) -> Signature:
+        arrays, structure = jax.tree.flatten(planned.arrays)
+        types = tuple([(array.shape, array.dtype) for array in arrays])
+        return planned.kernel, structure, types, tuple(planned.static.items()), self.device
 
-@lru_cache(KEPT_PROGRAMS)
-def _compile(kernel: Any, structure: Any, types: Any, static: Any, device: Device) -> Future[Any]:
-    def compiled() -> jax.stages.Compiled:
-        sharding = SingleDeviceSharding(device)
-        arrays = [jax.ShapeDtypeStruct(*one, sharding=sharding) for one in types]
-        # A program without arguments runs on the default device.
-        with settings(), jax.default_device(device):
-            return kernel.lower(*structure.unflatten(arrays), **dict(static)).compile()
 
-    return _compilers.submit(compiled)
+def has_programs() -> bool:
+    """Whether this process has compiled any. Asking does not start JAX."""
+    return bool(_kept)
+
+
+def _kept_program(signature: Signature) -> Future[Any] | None:
+    """One that failed is compiled again, since a shortage of memory may have passed."""
+    program = _kept.get(signature)
+    return None if program is None or (program.done() and program.exception()) else program
+
+
+def _compile(
+    kernel: Any, structure: Any, types: Any, static: Any, device: Device
+) -> jax.stages.Compiled:
+    sharding = SingleDeviceSharding(device)
+    arrays = [jax.ShapeDtypeStruct(*one, sharding=sharding) for one in types]
+    # A program without arguments runs on the default device.
+    with settings(), jax.default_device(device):
+        lowered = kernel.lower(*structure.unflatten(arrays), **dict(static))
+        return lowered.compile(compiler_options=COMPILER_OPTIONS.get(device.platform))

@@ -13,15 +13,18 @@ from jaxtyping import Float64, Int, Int32
 from jaxtree._grow.backend import Pairs, Query
 from jaxtree._grow.criteria.formulas import Criterion
 from jaxtree._grow.criteria.scales import FixedPointScale
+from jaxtree._grow.jax_backend.capacities import TileShape
 from jaxtree._grow.jax_backend.entries import Entries, Targets, add_up, amounts_of
-from jaxtree._grow.jax_backend.growth import ShardGrowth
-from jaxtree._grow.jax_backend.programs import call
+from jaxtree._grow.jax_backend.growth import ShardGrowth, no_facts
+from jaxtree._grow.jax_backend.programs import Call, call
 from jaxtree._grow.jax_backend.tiles import (
+    Pieces,
     Tile,
     cut_tiles,
     first_not_below,
     list_capacity,
     merge_pieces,
+    no_pieces,
     pad,
     take_cells,
 )
@@ -52,17 +55,15 @@ def survey_pairs(
     tables = (pairs.column - shard.span.start).astype(np.int32), cut, scale
     tiles, results = list(cut_tiles(growth.shape_for(size), start, size)), []
     for pieces in tiles:
-        arrays = (
-            shard.cells.keys,
-            growth.targets,
-            growth.entries,
-            pieces.tile,
-            *pieces.table(tables),
-        )
-        results.append(growth.run(call(try_cuts, *arrays, criterion=growth.problem.criterion)))
+        results.append(growth.run(_try_call(growth, pieces, *tables)))
     least, stats = map(list, zip(*jax.device_get(results), strict=True))
     extremes = shard.values_of(merge_pieces(np.minimum, tiles, least)) * [[1], [-1]]
     return Sides(extremes, merge_pieces(np.add, tiles, stats))
+
+
+def trying_call(growth: ShardGrowth, shape: TileShape) -> Call:
+    cut, scale = growth.shard.keys_up_to(np.zeros(0)), no_facts(growth.problem.criterion).scale
+    return _try_call(growth, no_pieces(shape), np.zeros(0, np.int32), cut, scale)
 
 
 def largest_values(
@@ -137,3 +138,15 @@ def approach_limits(
     at = first_not_below(limits, first, stop, key)
     at = jnp.where(tile.valid & (at < stop), at, len(limits))
     return found.at[tile.offset % len(found), at].max(key, mode="drop")
+
+
+def _try_call(
+    growth: ShardGrowth,
+    pieces: Pieces,
+    column: Int32[Host, "pairs"],
+    cut: Int[Host, "pairs"],
+    scale: FixedPointScale,
+) -> Call:
+    state = growth.shard.cells.keys, growth.targets, growth.entries, pieces.tile
+    tables = pieces.table((column, cut, scale))
+    return call(try_cuts, *state, *tables, criterion=growth.problem.criterion)

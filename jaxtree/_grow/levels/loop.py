@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 from jaxtyping import Bool, Int
 
-from jaxtree._grow.backend import NO_SLOT, BinnedTable, Budget, Siblings
+from jaxtree._grow.backend import NO_SLOT, STEP_TALLIES, BinnedTable, Budget, Siblings
 from jaxtree._grow.criteria.scales import coarse_scale
 from jaxtree._grow.draws import root_paths
 from jaxtree._grow.levels.best_first import LeafBudget, unsplit_nodes
@@ -32,8 +32,6 @@ POLICIES: dict[str, type[Policy]] = {
     "c45": C45Policy,
     "absolute_error": MedianPolicy,
 }
-# Statistics in the category tallies of one step of small nodes: 256 MiB at most.
-STEP_TALLIES = 1 << 25
 
 
 class SplitFilter(Protocol):

@@ -3,7 +3,6 @@
 `tests/released` holds the native core to the release, so these hold the JAX back end to it too.
 """
 
-from functools import partialmethod
 from unittest.mock import patch
 
 import jax
@@ -16,7 +15,7 @@ from sklearn.base import clone
 
 from benchmarks.recording import recorded
 from jaxtree import DecisionTreeClassifier, DecisionTreeRegressor
-from jaxtree._grow.jax_backend import capacities, shard, tallies
+from jaxtree._grow.jax_backend import capacities, programs, shard, tallies
 from tests.forms import assert_identical
 from tests.grow.jax_backend.released import C45, KINDS, MIXED, PLAIN, on_jax, on_native
 from tests.released import cases
@@ -28,7 +27,7 @@ pytestmark = pytest.mark.slow
 PLAIN_OPTIONS = ("unlimited", "split", "leaves", "drawn", "monotonic", "pre", "reduced_error")
 QUICK = [*KINDS, *(f"plain-gini-{option}" for option in PLAIN_OPTIONS)]
 # So small that a node spans tiles, a level spans pages and steps, and a run is scored in chunks.
-TINY = capacities.Tuning(1 << 10, 1 << 10, 1 << 9, 1, 1 << 13, 2, 2)
+TINY = capacities.Tuning(1 << 10, 1 << 10, 1 << 9, 1, 1 << 13, 2, 2, 1 << 14, 2)
 
 
 def pytest_generate_tests(metafunc):
@@ -105,8 +104,7 @@ def test_the_size_of_tiles_changes_nothing(name, overflow):
 def test_the_impurity_of_three_poisson_outputs_is_identical_under_xlas_optimiser(monkeypatch):
     # The tests' own flags may turn it off.
     options = {"xla_backend_optimization_level": 3}
-    compile_fully = partialmethod(jax.stages.Lowered.compile, compiler_options=options)
-    monkeypatch.setattr(jax.stages.Lowered, "compile", compile_fully)
+    monkeypatch.setitem(programs.COMPILER_OPTIONS, "cpu", options)
     X, y, weights = make_table(0, 300, NUMBERS, "real", outputs=3, weights="whole")
     model = DecisionTreeRegressor(criterion="poisson", max_depth=7)
     assert_identical(*on_both(model, (X, np.exp(y), weights)))
@@ -134,7 +132,7 @@ def test_a_table_in_another_form_gives_the_same_tree(form):
 
 
 def test_a_gap_that_the_sample_misses_is_found(monkeypatch):
-    monkeypatch.setattr("jaxtree._grow.jax_backend.table._sampled_gaps", lambda X: X[0] > np.inf)
+    monkeypatch.setattr("jaxtree._grow.jax_backend.opening._sampled_gaps", lambda X: X[0] > np.inf)
     name = "small_mixed-C45Classifier-unlimited"
     assert_identical(on_jax(name), on_native(name))
 

@@ -4,7 +4,7 @@ import ctypes
 import os
 import subprocess
 import sys
-from collections import Counter
+from collections import Counter, OrderedDict
 from contextlib import contextmanager
 from functools import partial
 from unittest.mock import patch
@@ -31,13 +31,12 @@ EVERY_STEP = {"bin_rows", "count", "bound", "collect", "scan", "route_and_measur
 
 @pytest.fixture(scope="module", params=TASKS)
 def first_fit(request):
-    with as_on_a_gpu() as parameters, patch.object(capacities, "_used", set()):
+    with as_on_a_gpu(), patch.object(capacities, "_used", set()):
         kind, target = TASKS[request.param]
-        model = kind(max_depth=DEPTH, device=jax.devices()[0], **parameters)
+        model = kind(max_depth=DEPTH, device=jax.devices()[0], backend="jax")
         X, y, _ = make_table(0, ROWS, ("normal",) * 3, target, dtype=np.float32)
         # This fit gets a cache of its own, and leaves the other tests' alone.
-        empty = programs.lru_cache(None)(programs._compile.__wrapped__)
-        with patch.object(programs, "_compile", empty):
+        with patch.object(programs, "_kept", OrderedDict()):
             with recorded() as recording:
                 model.fit(X, y)
             yield model, X, y, recording

@@ -10,7 +10,7 @@ from benchmarks.absent_gpu import workspace_bytes
 from benchmarks.recording import recorded
 from jaxtree import DecisionTreeClassifier
 from jaxtree._data.limits import MAX_ROWS
-from jaxtree._grow.jax_backend import capacities, table
+from jaxtree._grow.jax_backend import capacities, opening
 from jaxtree._grow.jax_backend.memory import check_entries
 from jaxtree._grow.jax_backend.programs import Programs, settings
 from tests.grow.jax_backend.released import KINDS, on_jax
@@ -45,7 +45,7 @@ def peak_bytes(name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", KINDS)
 def test_a_fit_takes_no_more_than_was_checked_and_only_on_its_device(name):
-    with patch.object(table, "check_free") as check:
+    with patch.object(opening, "check_free") as check:
         peaks = peak_bytes(name)
     assert 0 < peaks.pop(jax.devices()[0]) <= check.call_args.args[1]
     assert not any(peaks.values())
@@ -58,7 +58,7 @@ def test_the_check_covers_the_scan_of_a_wide_table_with_a_gap_and_1000_classes()
     model = DecisionTreeClassifier(backend="jax", device=jax.devices()[0])
     with (
         patch.object(Programs, "prepare", lambda *_: None),
-        patch.object(table, "place", side_effect=InterruptedError),
+        patch.object(opening, "place", side_effect=InterruptedError),
         recorded() as recording,
         pytest.raises(InterruptedError),
     ):
