@@ -2,7 +2,6 @@
 
 import sys
 import time
-import warnings
 from argparse import Namespace
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from jaxtree._cli.arguments import FLAGS, PARAMETERS
 from jaxtree._cli.holdout import FEWEST_TO_VALIDATE, held_out_report
-from jaxtree._cli.names import quote
+from jaxtree._cli.names import quote, warn
 from jaxtree._cli.output import check_destination
 from jaxtree._cli.reading.training import Training, read_training
 from jaxtree._cli.summary import how_it_was_read, remarks
@@ -86,7 +85,7 @@ def _estimator(options: Namespace, data: Training) -> Any:
         if len(data.y) >= FEWEST_TO_VALIDATE:
             given["pruning"] = "cv_1se"
         else:
-            warnings.warn("The tree is not pruned: too few rows to validate on.", stacklevel=1)
+            warn("The tree is not pruned: too few rows to validate on.")
     return model.set_params(**given)
 
 

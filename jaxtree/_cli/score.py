@@ -5,43 +5,39 @@ from typing import Any
 
 import numpy as np
 from jaxtyping import Float
+from scipy import sparse
 
 from jaxtree._cli import report
+from jaxtree._cli.applying import open_model, placement
 from jaxtree._cli.names import find
-from jaxtree._cli.output import check_destination, text_output, write_csv
+from jaxtree._cli.output import text_output, write_csv
 from jaxtree._cli.reading.files import read_file
 from jaxtree._cli.reading.later import encode, wanted_by
 from jaxtree._cli.reading.table import checked_weights
-from jaxtree._estimators.loading import load
 from jaxtree._export import formatting
-from jaxtree._kernels.devices import resolve_devices
 from jaxtree._predict import batch
-from jaxtree._predict.route import destinations
+from jaxtree._predict.route import Parts, destinations
 from jaxtree._schema import Column
+from jaxtree._tree import Tree
 
 # Rules that fit a terminal's screen below the overall score.
 _PRINTED_RULES = 30
 
 
 def run(options: Namespace) -> None:
-    if options.output:
-        check_destination(options.output, options.data, options.model)
-    model = load(options.model)
+    model = open_model(options)
     tree = model.tree_
-    if tree.n_outputs > 1:
-        raise ValueError("This model has several outputs; score it from Python.")
     matrix, y, weights = _read(model, options)
-    resolve_devices(options.device, matrix)
-    where: dict[str, Any] = {"device": options.device, "n_jobs": options.n_jobs}
-    values = batch.values(tree, matrix, **where)[:, 0]
+    row, node, part = parts = _walk(tree, matrix, options)
+    values = sparse.coo_array((part, (row, node)), (len(y), tree.node_count)) @ tree.value[:, 0]
     if tree._classes is None:
         mean = float(np.average(y, weights=weights))
         overall = report.of_amounts("", y, values[:, 0], weights, mean)
     else:
-        y, best = y.astype(int), batch.best_classes(tree, matrix, **where)[:, 0]
+        y, best = y.astype(int), tree._best_class(values)
         usual = np.array([np.average(y == k, weights=weights) for k in range(values.shape[1])])
         overall = report.of_classes("", y, best, values, weights, usual)
-    rules = _by_rule(model, matrix, y, weights)
+    rules = _by_rule(model, parts, y, weights)
     if options.output:
         with text_output(options.output) as file:
             write_csv(file, list(rules.items()), escaped=True)
@@ -75,13 +71,19 @@ def _read(model: Any, options: Namespace) -> tuple[np.ndarray, np.ndarray, repor
     return matrix, y, weights
 
 
-def _by_rule(
-    model: Any, matrix: np.ndarray, y: np.ndarray, weights: report.Weights
-) -> dict[str, Any]:
+def _walk(tree: Tree, matrix: Float[np.ndarray, "rows columns"], options: Namespace) -> Parts:
+    """Where each row ends: whole, or under C4.5 perhaps in parts."""
+    if tree._blends:
+        return destinations(tree, matrix)
+    nodes = batch.apply(tree, matrix, **placement(options))
+    return np.arange(len(nodes)), nodes, np.ones(len(nodes))
+
+
+def _by_rule(model: Any, parts: Parts, y: np.ndarray, weights: report.Weights) -> dict[str, Any]:
     """A row that C4.5 blends counts in each rule that it reaches, and weighs there by its part."""
     tree, rules = model.tree_, model.rules().to_dict()
     nodes = np.array(rules["node"])
-    row, node, part = destinations(tree, matrix)
+    row, node, part = parts
     part = part if weights is None else part * weights[row]
 
     def mean(values: np.ndarray) -> Float[np.ndarray, "rules"]:

@@ -40,6 +40,7 @@ SAME = {
     "bars": as_text(ROWS, delimiter="|"),
     "byte-order mark": "\ufeff" + CLEAN,
     "Excel's Unicode text": as_text(ROWS, delimiter="\t", end="\r\n").encode("utf-16"),
+    "UTF-16, high byte first": ("\ufeff" + CLEAN).encode("utf-16-be"),
     "UTF-32": CLEAN.encode("utf-32"),
     "UTF-32, high byte first": ("\ufeff" + CLEAN).encode("utf-32-be"),
     "code fence": f"```csv\n{CLEAN}```\n",
