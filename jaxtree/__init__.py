@@ -1,5 +1,11 @@
-"""Exact decision trees (CART, ID3, C4.5) at histogram speed, in JAX."""
+"""Exact decision trees (CART, ID3, C4.5) and forests at histogram speed, in JAX."""
 
+from jaxtree._estimators.forests.presets import (
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from jaxtree._estimators.loading import load
 from jaxtree._estimators.trees.c45 import C45Classifier
 from jaxtree._estimators.trees.cart import DecisionTreeClassifier, DecisionTreeRegressor
@@ -13,7 +19,11 @@ __all__ = [
     "C45Classifier",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
     "ID3Classifier",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
     "export_text",
     "feature_scores",
     "load",

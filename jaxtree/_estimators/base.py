@@ -18,7 +18,7 @@ from jaxtree._estimators.parameters.attributes import Attribute
 from jaxtree._estimators.parameters.tables import Parameter
 from jaxtree._estimators.saving import SavingMixin
 from jaxtree._kernels.devices import DeviceChoice
-from jaxtree._predict import jax_tree
+from jaxtree._predict import jax_model
 from jaxtree._predict.placement import Placement
 from jaxtree._schema import Learned
 
@@ -37,10 +37,10 @@ class Estimator(SavingMixin, BaseEstimator, ABC):
     n_jobs: int | None
     verbose: bool
 
-    def encode(self, X: Table) -> jax_tree.Encoded:
+    def encode(self, X: Table) -> jax_model.Encoded:
         """Anything that `predict` takes, as a pytree for `to_jax()`; exact even with x64 off."""
         schema = self._learned()._schema
-        return jax_tree.encode(schema, encode_table(X, schema))
+        return jax_model.encode(schema, encode_table(X, schema))
 
     @property
     def n_features_in_(self) -> int:

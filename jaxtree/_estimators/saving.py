@@ -22,6 +22,8 @@ _FITTED = {
     "ccp_alpha": "ccp_alpha_",
     "cv_path": "cv_path_",
     "spelling": "_spelling",
+    "forest": "_forest",
+    "out_of_bag": "_out_of_bag",
 }
 
 
@@ -44,7 +46,7 @@ class SavingMixin:
             except NeedsCode as error:
                 warnings.warn(
                     f"The parameter {name} is not saved and will load as its default: {error}. "
-                    "The tree is saved whole. A pickle keeps such parameters.",
+                    "The model is saved whole. A pickle keeps such parameters.",
                     stacklevel=2,
                 )
         write_state(path, to_state(replace(model, parameters=parameters)))

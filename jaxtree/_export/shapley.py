@@ -15,13 +15,20 @@ sum over the leaves up; each edge adds the change that it makes to (o_j − z_j)
 sum. A row costs edges × points.
 """
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
 import numpy as np
 from jaxtyping import Float
 from scipy.special import roots_legendre
 
 from jaxtree._data.sparse import SparseMatrix
+from jaxtree._forest.forest import Forest
+from jaxtree._kernels.devices import thread_count
 from jaxtree._kernels.native import aligned_matrix
 from jaxtree._predict.route import native_tree
+from jaxtree._schema import Learned
 from jaxtree._tree import Tree
 
 
@@ -46,3 +53,34 @@ def shap_values(
     values = tree.value - expected_value(tree)
     native.shapley_values(aligned_matrix(matrix), values, quadrature, result)
     return result
+
+
+def mean_expected_value(forest: Forest) -> Float[np.ndarray, "outputs classes"]:
+    return np.mean([expected_value(tree) for tree in forest.trees()], axis=0)
+
+
+def mean_shap_values(
+    forest: Forest, matrix: Float[np.ndarray, "rows features"] | SparseMatrix, n_jobs: int | None
+) -> Float[np.ndarray, "rows features outputs classes"]:
+    """Threads share the rows, so that the trees add up in their order."""
+    total = np.zeros((*matrix.shape, *forest.value_shape))
+    blocks = np.array_split(np.arange(len(matrix)), min(thread_count(n_jobs), len(matrix)))
+    parts = [(matrix.take(rows, axis=0), total[rows[0] : rows[-1] + 1]) for rows in blocks]
+
+    def add(tree: Tree, part: tuple[Any, np.ndarray]) -> None:
+        rows, sums = part
+        sums += shap_values(tree, rows)
+
+    with ThreadPoolExecutor(len(parts), "jaxtree") as pool:
+        for tree in forest.trees():
+            list(pool.map(partial(add, tree), parts))
+    return total / len(forest.members)
+
+
+def like_predictions(model: Learned, values: Float[np.ndarray, "... outputs classes"]) -> Any:
+    """The last two axes as those of `predict_proba`, or of a regressor's `predict`."""
+    if model._classes is None:
+        means = values[..., 0, 0] if model.n_outputs == 1 else values[..., 0]
+        return means if means.ndim else float(means)
+    by_output = [values[..., at, : len(labels)] for at, labels in enumerate(model._classes)]
+    return by_output[0] if model.n_outputs == 1 else by_output

@@ -1,6 +1,7 @@
 """Growing trees on a table: whole on the back end where it can, and else level by level."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from jaxtyping import Int
@@ -9,6 +10,7 @@ from jaxtree._data.dataset import Dataset
 from jaxtree._grow.assembly import assemble
 from jaxtree._grow.backend import BinnedTable, GrowsTrees
 from jaxtree._grow.draws import root_paths
+from jaxtree._grow.grown import Grown
 from jaxtree._grow.levels.loop import SplitFilter, TreeGrower, policy_for
 from jaxtree._grow.options import Options
 from jaxtree._grow.placement import open_table
@@ -57,11 +59,24 @@ def grow_roots(
     table: BinnedTable, roots: Sequence[Root], verbose: bool, gate: SplitFilter | None = None
 ) -> list[Tree]:
     """Each root's tree, numbered depth-first."""
-    problem = table.problem
     with progress_bar(verbose) as report:
-        if gate is None and _is_plain_cart(problem) and isinstance(table, GrowsTrees):
-            return _grow_whole(table, problem, roots, report)
-        return TreeGrower(table, problem, roots, gate).grow(report).trees()
+        return [assembled() for assembled in grow_unassembled(table, roots, report, gate)]
+
+
+def grow_unassembled(
+    table: BinnedTable,
+    roots: Sequence[Root],
+    report: Report | None = None,
+    gate: SplitFilter | None = None,
+) -> list[Callable[[], Tree]]:
+    """For each root, what makes its tree once it has grown. Any thread may call that."""
+    problem = table.problem
+    if gate is None and _is_plain_cart(problem) and isinstance(table, GrowsTrees):
+        return [
+            partial(_assemble, problem, it) for it in _grow_whole(table, problem, roots, report)
+        ]
+    trees = TreeGrower(table, problem, roots, gate).grow(report).trees()
+    return [partial(trees.__getitem__, index) for index in range(len(trees))]
 
 
 def root_of(data: Dataset, rows: Int[Host, "listed"] | None) -> Root:
@@ -87,13 +102,13 @@ def _is_plain_cart(problem: Problem) -> bool:
 
 def _grow_whole(
     table: GrowsTrees, problem: Problem, roots: Sequence[Root], report: Report | None
-) -> list[Tree]:
+) -> list[Grown]:
     n_entries = int(problem.sizes(roots).sum())
     paths = root_paths(roots, problem.options.seed)
     count_settled = report and (lambda n_settled, level: report(n_settled / n_entries, level))
-    return [
-        assemble(
-            problem, grown, cart_thresholds(problem.options, grown.splits.low, grown.splits.high)
-        )
-        for grown in table.grow_trees(roots, paths, count_settled)
-    ]
+    return table.grow_trees(roots, paths, count_settled)
+
+
+def _assemble(problem: Problem, grown: Grown) -> Tree:
+    thresholds = cart_thresholds(problem.options, grown.splits.low, grown.splits.high)
+    return assemble(problem, grown, thresholds)

@@ -32,6 +32,8 @@ class Options:
     exact_columns: tuple[int, ...] = ()
     # Of the columns that tie, the first in the node's draw wins, and not the lowest.
     draws_ties: bool = False
+    # The roots' factors need not be whole numbers.
+    fractional_factors: bool = False
     # For `max_features`, random splits and drawn ties.
     seed: int = 0
 

@@ -30,7 +30,7 @@ class Root(NamedTuple):
 
     # Ascending, and all of positive weight. None is every row of positive weight.
     rows: Int[Host, "entries"] | None = None
-    # Whole numbers that multiply the rows' weights; None is 1.
+    # These multiply the rows' weights; None is 1. They are whole, unless the options say not.
     factor: Float64[Host, "entries"] | None = None
     # Of its draws; None is that of the options, so that a fold draws as a fit on its rows would.
     seed: int | None = None
@@ -97,11 +97,12 @@ def make_problem(
 
     `has_missing` matters only where the rules set missing rows apart.
     """
-    most_repeats = int(max(1 if root.factor is None else root.factor.max() for root in roots))
+    factors = [root.factor for root in roots if root.factor is not None]
     blends = rules.missing_apart and has_missing
     n_rows, heaviest, total, whole = _weight_facts(data)
     reads_weights = not (whole and heaviest == 1)
-    fractional = blends or not (whole and total * most_repeats < WHOLE_TOTAL)
+    most = max([total, *(min(total * it.max(), heaviest * it.sum()) for it in factors)])
+    fractional = blends or options.fractional_factors or not (whole and most < WHOLE_TOTAL)
     weight_shift = -int(np.frexp(heaviest)[1]) if fractional and reads_weights else 0
 
     y_shift, n_classes = 0, 0
@@ -111,7 +112,7 @@ def make_problem(
     else:
         n_classes = max(len(labels) for labels in data.classes)
 
-    weighted = fractional or reads_weights or most_repeats > 1
+    weighted = fractional or reads_weights or bool(factors)
     needs_rows = max(options.min_samples_leaf, np.max(options.min_samples_category)) > 1
     layout = make_layout(
         data.y.shape[1],

@@ -10,15 +10,17 @@ from typing import Any
 
 import jax
 import numpy as np
+from jaxtyping import Int
 
+from jaxtree._predict.raw import first_opaque_column
 from jaxtree._predict.walk import Table
-from jaxtree._schema import Column
-from jaxtree._tree import Tree
+from jaxtree._schema import Column, Schema
 
 
-def marked_depths(tree: Tree, depth: int) -> list[Any]:
+def marked_depths(schema: Schema, tested: Int[np.ndarray, "columns"], depth: int) -> list[Any]:
     """For the table of one word, which float32 takes; and that of two, which int32 takes."""
-    columns = [tree._schema.columns[f] for f in np.unique(tree.feature[~tree._is_leaf])]
+    takes_arrays = first_opaque_column(schema) is None
+    columns = [schema.columns[feature] for feature in tested if takes_arrays]
     rounds = any(column.too_fine or _loses_categories(column) for column in columns)
     wraps = any(column.too_wide or _has_wide_categories(column) for column in columns)
     return [np.float32(depth) if is_marked else np.uint32(depth) for is_marked in (rounds, wraps)]

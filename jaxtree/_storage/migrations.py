@@ -56,6 +56,8 @@ def _to_version_3(state: State) -> State:
         # Version 1 did not record `saw_missing`, and version 2 left it out for such a model.
         "tree": None if tree is None else {"saw_missing": None, "keys": []} | tree,
         "spelling": None if spelling is None else _spelling_of_version_3(spelling),
+        "forest": None,
+        "out_of_bag": None,
     }
 
 

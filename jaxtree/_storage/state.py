@@ -7,9 +7,11 @@ The names written here are the format (docs/file-format.md). A change to them ne
 from dataclasses import dataclass
 from typing import Any
 
+from jaxtree._forest.forest import Forest, OutOfBag
 from jaxtree._prune.path import PruningPath
 from jaxtree._storage.arrays import read_arrays, write_arrays
 from jaxtree._storage.checks import require
+from jaxtree._storage.forests import forest_state, out_of_bag_state, read_forest, read_out_of_bag
 from jaxtree._storage.migrations import VERSION, migrate
 from jaxtree._storage.spelling import Spelling, read_spelling, spelling_state
 from jaxtree._storage.trees import read_tree, tree_state
@@ -36,6 +38,8 @@ class Model:
     ccp_alpha: float | None
     cv_path: PruningPath | None
     spelling: Spelling | None
+    forest: Forest | None
+    out_of_bag: OutOfBag | None
 
 
 def to_state(model: Model, pickling: bool = False) -> dict[str, Any]:
@@ -49,6 +53,8 @@ def to_state(model: Model, pickling: bool = False) -> dict[str, Any]:
         "chosen_alpha": encode(model.ccp_alpha),
         "cv_path": None if path is None else _path_state(path),
         "spelling": None if spelling is None else spelling_state(spelling),
+        "forest": model.forest and forest_state(model.forest, pickling),
+        "out_of_bag": model.out_of_bag and out_of_bag_state(model.out_of_bag, pickling),
     }
 
 
@@ -56,6 +62,7 @@ def from_state(state: Any) -> Model:
     require(state["format"] == FORMAT, "it is of another format")
     state = migrate(state)
     tree, path, spelling = state["tree"], state["cv_path"], state["spelling"]
+    forest = None if state["forest"] is None else read_forest(state["forest"])
     return Model(
         state["estimator"],
         {name: decode(item) for name, item in state["parameters"].items()},
@@ -63,6 +70,8 @@ def from_state(state: Any) -> Model:
         decode(state["chosen_alpha"]),
         None if path is None else _read_path(path),
         None if spelling is None else read_spelling(spelling),
+        forest,
+        read_out_of_bag(state["out_of_bag"], forest) if forest and state["out_of_bag"] else None,
     )
 
 

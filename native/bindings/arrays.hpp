@@ -86,6 +86,7 @@ void run_released(Pool& pool, const Task& task, const std::function<void()>& rep
 void bind_table(nb::module_& module);
 void bind_steps(nb::module_& module);
 void bind_trees(nb::module_& module);
+void bind_forests(nb::module_& module);
 void bind_probes(nb::module_& module);
 
 }  // namespace jaxtree

@@ -7,5 +7,6 @@ NB_MODULE(_native, module) {
   jaxtree::bind_table(module);
   jaxtree::bind_steps(module);
   jaxtree::bind_trees(module);
+  jaxtree::bind_forests(module);
   jaxtree::bind_probes(module);
 }

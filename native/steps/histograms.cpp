@@ -107,8 +107,7 @@ Buffer<Int> count(Worker& worker, Growth& growth, Range node, Columns columns, I
   // A large node's rows are counted in pieces, each into histograms of its own.
   const size_t cost =
       node.size * n_columns * (layout.n_classes ? layout.n_outputs : layout.width());
-  const size_t most_pieces =
-      std::min(node.size / (8 * stride) + 1, 8 * growth.scratch.all().size());
+  const size_t most_pieces = std::min(node.size / (8 * stride) + 1, 8 * worker.n_threads());
   const size_t n_tasks = worker.tasks_for(static_cast<double>(cost));
   const size_t n_pieces = std::min((n_tasks + n_blocks - 1) / n_blocks, most_pieces);
   std::vector<Buffer<Int>> pieces(n_pieces);

@@ -145,6 +145,8 @@ void Pool::run(const std::function<void()>& poll, const Task& task) {
   }
 }
 
+size_t Worker::n_threads() const { return pool_.size; }
+
 void Worker::check() const {
   if (pool_.stopping.load(std::memory_order_relaxed)) throw Stopped();
   if (index_ == 0) pool_.poll_if_due();

@@ -45,6 +45,7 @@ class Worker {
 
   // Below the pool's size.
   size_t index() const { return index_; }
+  size_t n_threads() const;
   // Throws if the work is to stop. Long loops call it every few milliseconds.
   void check() const;
   // Whether a task of this cost is worth giving to a thread that has nothing to do.

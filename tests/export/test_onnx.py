@@ -11,7 +11,7 @@ import pytest
 from pandas.api.types import infer_dtype
 
 from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
-from jaxtree._export.onnx_model import to_onnx
+from jaxtree._export.onnx_model.model import to_onnx
 from jaxtree._export.view import View
 from jaxtree._schema import Column, Schema
 from tests import random_trees
@@ -198,7 +198,7 @@ def test_categories_alike_as_text_are_refused():
 
 
 def test_without_onnx_the_error_names_the_extra(monkeypatch):
-    monkeypatch.delitem(sys.modules, "jaxtree._export.onnx_model")
+    monkeypatch.delitem(sys.modules, "jaxtree._export.onnx_model.model")
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(ImportError, match="extra `onnx`"):
         root_model()[0].to_onnx()

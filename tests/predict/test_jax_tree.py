@@ -12,7 +12,8 @@ from jax.sharding import AxisType, NamedSharding, PartitionSpec
 from numpy.testing import assert_allclose, assert_array_equal
 
 from jaxtree._predict import batch
-from jaxtree._predict.jax_tree import encode, to_jax
+from jaxtree._predict.jax_model import encode
+from jaxtree._predict.jax_tree import to_jax
 from jaxtree._schema import UNSEEN, Column, Schema
 from tests import random_trees as trees
 

@@ -168,7 +168,7 @@ class ReadingMixin:
         """
         tree = self._single_output_tree("to_onnx")
         try:
-            from jaxtree._export.onnx_model import to_onnx
+            from jaxtree._export.onnx_model.model import to_onnx
         except ModuleNotFoundError as error:
             raise ImportError(
                 "to_onnx() needs onnx, which is in jaxtree's extra `onnx`: pip install onnx"

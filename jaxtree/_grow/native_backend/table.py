@@ -40,6 +40,11 @@ HISTOGRAM_BYTES = 1 << 23
 SORTED_CELLS = 1 << 22
 # Values in the host's tables by node.
 STEP_VALUES = 1 << 22
+# For a batch of a forest's trees, per thread. A row may make a node, with so many values beside its
+# statistics.
+BATCH_VALUES = 1 << 21
+NODE_VALUES = 6
+MOST_ROOTS = 32
 NO_LIMIT = 1 << 40
 
 
@@ -67,6 +72,10 @@ class NativeTable:
         budget, roots = self._budget(problem), self._listed(roots)
         steps = core().Steps(self.native, problem, roots, budget.small)
         return NativeBackend(steps, problem, roots, budget)
+
+    def roots_at_once(self, root: Root) -> int:
+        values = int(self.problem.sizes([root])[0]) * (self.problem.layout.width + NODE_VALUES)
+        return self.tuning.n_threads * min(max(BATCH_VALUES // values, 1), MOST_ROOTS)
 
     def grow_trees(
         self,

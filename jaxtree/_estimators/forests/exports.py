@@ -1,0 +1,82 @@
+"""The forests' methods for explaining predictions, and for taking the model elsewhere."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from jaxtyping import Float
+from sklearn.ensemble import BaseEnsemble
+
+from jaxtree._data.hints import Table
+from jaxtree._data.jax_arrays import to_host
+from jaxtree._data.table import encode_table
+from jaxtree._estimators.forests.members import Estimators
+from jaxtree._export import shapley
+from jaxtree._export.scikit_learn_forest import to_sklearn
+from jaxtree._export.view import Names
+from jaxtree._forest.forest import Forest, OutOfBag
+from jaxtree._predict.jax_forest import JaxForest, to_jax
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+
+class ExportingMixin:
+    _fitted: Callable[[], Forest]
+    _splitter: ClassVar[str]
+    _out_of_bag: OutOfBag | None
+    get_params: Callable[..., dict[str, Any]]
+    n_jobs: int | None
+
+    def to_jax(self) -> JaxForest:
+        """The forest as one pytree, whose `predict`, `predict_proba` and `apply` work under `jit`.
+
+        Its arrays are padded a little, so that a refit seldom recompiles.
+        """
+        return to_jax(self._fitted())
+
+    def shap_values(
+        self, X: Table
+    ) -> Float[np.ndarray, "rows features *values"] | list[np.ndarray]:
+        """The mean of the trees' exact Shapley values, in the shapes that a tree gives.
+
+        Summed over the features and added to `expected_value_`, they are `predict_proba`, or a
+        regressor's `predict`.
+        """
+        forest = self._fitted()
+        matrix = to_host(encode_table(X, forest._schema))
+        values = shapley.mean_shap_values(forest, matrix, self.n_jobs)
+        return shapley.like_predictions(forest, values)
+
+    @property
+    def expected_value_(self) -> float | Float[np.ndarray, "values"] | list[np.ndarray]:
+        """The base of `shap_values`."""
+        forest = self._fitted()
+        return shapley.like_predictions(forest, shapley.mean_expected_value(forest))
+
+    def to_onnx(self, *, feature_names: Names | None = None) -> ModelProto:
+        """The forest as an ONNX model, with the inputs and outputs that a tree's has."""
+        forest = self._fitted()
+        if forest.n_outputs > 1:
+            raise ValueError(
+                f"to_onnx() does not support several outputs, and this model has "
+                f"{forest.n_outputs}. Fit one forest per output."
+            )
+        try:
+            from jaxtree._export.onnx_model.model import forest_to_onnx
+        except ModuleNotFoundError as error:
+            raise ImportError(
+                "to_onnx() needs onnx, which is in jaxtree's extra `onnx`: pip install onnx"
+            ) from error
+        return forest_to_onnx(forest, feature_names)
+
+    def to_sklearn(self) -> BaseEnsemble:
+        """The same forest as a fitted scikit-learn estimator, for tools that take only those.
+
+        Splits on categories or dates, and thresholds too fine for float32, are refused.
+        """
+        trees: Estimators = self.estimators_  # type: ignore[attr-defined]
+        converted = [tree.to_sklearn() for tree in trees]
+        return to_sklearn(self._fitted(), converted, self._splitter, self.get_params())

@@ -1,0 +1,57 @@
+"""Growing many trees on one table, a batch of roots at a time."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import numpy as np
+
+from jaxtree._data.dataset import Dataset
+from jaxtree._grow.grower import grow_unassembled
+from jaxtree._grow.levels.loop import policy_for
+from jaxtree._grow.options import Options
+from jaxtree._grow.placement import open_table
+from jaxtree._grow.problem import Root
+from jaxtree._kernels.devices import DeviceChoice, thread_count
+from jaxtree._tree import Tree
+
+Kept = TypeVar("Kept")
+
+# On fewer rows NumPy holds the GIL for most of a call, and threads would only wait for each other.
+THREADED_ROWS = 20_000
+
+
+def grow_forest(
+    data: Dataset,
+    options: Options,
+    seeds: Sequence[int],
+    root_of: Callable[[int], Root],
+    finish: Callable[[Tree], Kept],
+    on_batch: Callable[[list[Kept]], None],
+    *,
+    backend: str = "auto",
+    device: DeviceChoice = None,
+    n_jobs: int | None = None,
+    verbose: bool = False,
+) -> None:
+    """Grow a tree for each seed, and pass what `finish` makes of them to `on_batch`, in order.
+
+    All roots must be of about one size, and their factors of one sum.
+    """
+    typical, rules = root_of(seeds[0]), policy_for(options).cut_rules(options)
+    n_threads = thread_count(n_jobs)
+
+    @np.errstate(all="ignore")
+    def assemble_and_finish(assemble: Callable[[], Tree]) -> Kept:
+        return finish(assemble())
+
+    place = backend, device, n_jobs, verbose
+    with (
+        open_table(data, options, rules, [typical], *place, n_trees=len(seeds)) as table,
+        ThreadPoolExecutor(n_threads, "jaxtree") as pool,
+    ):
+        for_each: Any = pool.map if n_threads > 1 and len(data.y) >= THREADED_ROWS else map
+        at_once = table.roots_at_once(typical)
+        for first in range(0, len(seeds), at_once):
+            roots = list(for_each(root_of, seeds[first : first + at_once]))
+            on_batch(list(for_each(assemble_and_finish, grow_unassembled(table, roots))))
