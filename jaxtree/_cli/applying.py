@@ -1,9 +1,13 @@
-"""What `predict` and `score` share: opening the model, and where it is to run."""
+"""What the commands share in applying a model, whether it is a tree or a forest."""
 
 from argparse import Namespace
 from typing import Any
 
+import numpy as np
+from jaxtyping import Float, Int
+
 from jaxtree._cli.output import check_destination
+from jaxtree._estimators.forests.base import BaseForest
 from jaxtree._estimators.loading import load
 from jaxtree._kernels.devices import resolve_devices
 from jaxtree._predict.placement import Placement
@@ -23,3 +27,12 @@ def open_model(options: Namespace) -> Any:
 
 def placement(options: Namespace) -> Placement:
     return {"device": options.device, "n_jobs": options.n_jobs}
+
+
+def is_forest(model: Any) -> bool:
+    return isinstance(model, BaseForest)
+
+
+def best_classes(model: Any, shares: Float[np.ndarray, "rows classes"]) -> Int[np.ndarray, "rows"]:
+    """The position of the class that the model predicts from these shares."""
+    return shares.argmax(1) if is_forest(model) else model.tree_._best_class(shares)

@@ -14,10 +14,16 @@ _DATA = "a CSV or other delimited text file, or a Parquet, .arff or .xlsx file"
 # Options that go to the estimator under their own names.
 PARAMETERS = (
     *("ccp_alpha", "class_weight", "criterion", "device", "max_depth", "max_leaf_nodes"),
-    *("min_samples_category", "min_samples_leaf", "n_jobs", "splitter"),
+    *("min_samples_category", "min_samples_leaf", "n_estimators", "n_jobs", "splitter"),
 )
 FLAGS = {name: "--" + name.replace("_", "-") for name in (*PARAMETERS, "pruning")}
-FLAGS |= {"n_jobs": "--jobs", "random_state": "--seed", "sample_weight": "--weight"}
+FLAGS |= {"n_estimators": "--trees", "n_jobs": "--jobs"}
+FLAGS |= {"random_state": "--seed", "sample_weight": "--weight"}
+_NOT_FOR_FORESTS = {
+    "pruning": "limit its trees with --min-samples-leaf or --max-depth",
+    "splitter": "every split is the best among its drawn columns",
+    "holdout": "each row is scored by the trees that did not draw it",
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -26,12 +32,12 @@ class _Parser(argparse.ArgumentParser):
 
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
-    root = _Parser(prog="jaxtree", description="Fit, apply and read exact decision trees.")
+    root = _Parser(prog="jaxtree", description="Fit, apply and read exact trees and forests.")
     root.add_argument("--version", action="version", version=f"jaxtree {__version__}")
     commands = root.add_subparsers(dest="command", required=True)
-    _fit(commands.add_parser("fit", help="fit a tree to a table, and print its top and its score"))
+    _fit(commands.add_parser("fit", help="fit a tree or a forest to a table, and print its score"))
     _predict(commands.add_parser("predict", help="write a prediction for each row, as CSV"))
-    _score(commands.add_parser("score", help="score a saved tree on a table that has the target"))
+    _score(commands.add_parser("score", help="score a saved model on a table that has the target"))
     _show(commands.add_parser("show", help="print or draw a saved tree"))
     options = root.parse_args(argv)
     if conflict := _conflict(options):
@@ -46,6 +52,12 @@ def _conflict(options: argparse.Namespace) -> str | None:
         return f"--decimal and --thousands are both {options.decimal!r}; they must differ."
     if options.command != "fit":
         return None
+    if options.algorithm == "forest":
+        for name, why in _NOT_FOR_FORESTS.items():
+            if getattr(options, name) is not None:
+                return f"--{name} does not apply to --algorithm forest: {why}."
+    elif options.n_estimators:
+        return "--trees is the size of a forest; pass --algorithm forest too."
     if options.pruning in ("cv", "cv_1se") and options.ccp_alpha:
         return f"--pruning {options.pruning} chooses --ccp-alpha itself; leave out one of the two."
     if options.splitter == "lookahead":
@@ -72,8 +84,11 @@ def _fit(command: argparse.ArgumentParser) -> None:
     add("data", metavar="DATA", help=_DATA)
     add("--target", required=True, metavar="COLUMN", help="the column to predict")
     add("--weight", metavar="COLUMN", help="how much each row counts")
-    add("--output", "-o", metavar="MODEL", help="where to save the tree, fitted on all rows")
-    add("--algorithm", choices=["cart", "id3", "c45"], default="cart", type=str.lower)
+    add("--output", "-o", metavar="MODEL", help="where to save the model, fitted on all rows")
+    algorithms = ["cart", "id3", "c45", "forest"]
+    add("--algorithm", choices=algorithms, default="cart", type=str.lower, help="default: cart")
+    trees = "the size of a forest; default: 100"
+    add("--trees", type=_at_least(1), metavar="N", dest="n_estimators", help=trees)
     add("--task", choices=["classification", "regression"], help="default: by the target's values")
 
     add = command.add_argument_group(
@@ -87,26 +102,26 @@ def _fit(command: argparse.ArgumentParser) -> None:
         add(option, action="append", default=[], metavar="COLUMNS", help=meaning)
     add("--keep-case", action="store_true", help="count 'Red' and 'red' as different categories")
 
-    add = command.add_argument_group("the tree").add_argument
+    add = command.add_argument_group("the tree, or each tree of a forest").add_argument
     add(
         "--pruning",
         choices=["none", "cv_1se", "cv", "pessimistic", "reduced_error", "pre"],
-        help="default: cv_1se for cart, pessimistic for c45, none for id3",
+        help="default: cv_1se for cart, pessimistic for c45, none for id3; not for a forest",
     )
     add(
         "--ccp-alpha", type=_at_least(0, float), metavar="ALPHA", help="prune at this cost per leaf"
     )
     add("--max-depth", type=_at_least(1), metavar="N", help="the most splits on a path")
-    add("--max-leaf-nodes", type=_at_least(2), metavar="N", help="the most leaves (cart)")
+    add("--max-leaf-nodes", type=_at_least(2), metavar="N", help="the most leaves (cart, forest)")
     add("--splitter", choices=["best", "random", "lookahead"], help="how to find splits (cart)")
     add("--min-samples-leaf", type=_at_least(1), metavar="N", help="the fewest rows in a leaf")
-    rare = "rarer categories move as one (cart); default: auto"
+    rare = "rarer categories move as one (cart, forest); default: auto"
     add("--min-samples-category", type=_count_or_auto, metavar="N|auto", help=rare)
     criteria = ["gini", "entropy", "gain_ratio", "squared_error", "absolute_error", "poisson"]
-    add("--criterion", choices=criteria, help="what a split lowers (cart)")
+    add("--criterion", choices=criteria, help="what a split lowers (cart, forest)")
     add("--class-weight", choices=["balanced"], help="make the classes count alike")
-    add("--holdout", type=_share, default=0.2, metavar="SHARE", help="rows to score on; 0 skips it")
-    add("--seed", type=_at_least(0), default=0, metavar="N", help="draws held-out rows and folds")
+    add("--holdout", type=_share, metavar="SHARE", help="rows to score a tree on; default: 0.2")
+    add("--seed", type=_at_least(0), default=0, metavar="N", help="for all that is drawn at random")
     _add_hardware(command)
     _add_spelling(command)
 
@@ -118,7 +133,7 @@ def _predict(command: argparse.ArgumentParser) -> None:
     add("--output", "-o", metavar="FILE", help="default: standard output")
     add("--keep", action="append", default=[], metavar="COLUMN", help="copy this column through")
     add("--probabilities", action="store_true", help="add a column for each class")
-    add("--node", action="store_true", help="add the node where the row stops")
+    add("--node", action="store_true", help="add the node where the row stops in a tree")
     _add_hardware(command)
     _add_spelling(command)
 
@@ -129,7 +144,7 @@ def _score(command: argparse.ArgumentParser) -> None:
     add("data", metavar="DATA", help=_DATA)
     add("--target", metavar="COLUMN", help="default: the one that fit was given")
     add("--weight", metavar="COLUMN", help="default: the one that fit was given; '' for none")
-    add("--output", "-o", metavar="FILE", help="write every rule's scores, as CSV")
+    add("--output", "-o", metavar="FILE", help="write the scores of a tree's rules, as CSV")
     _add_hardware(command)
     _add_spelling(command)
 

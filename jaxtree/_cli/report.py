@@ -10,7 +10,9 @@ from jaxtree._export.formatting import count
 
 # On fewer rows, one lucky row moves the accuracy by more than three points.
 FEWEST_FOR_A_VERDICT = 30
-_NO_BETTER = "The tree is no better than that baseline."
+_NO_BETTER = "The {} is no better than that baseline."
+_BY_SHARES = "The {} is no more accurate than that, but its probabilities tell the rows apart."
+_TOO_FEW = "These are too few rows to judge the {} by."
 # Scores this close, relatively, differ only by rounding: one leaf is the baseline itself.
 _TIE = 1e-9
 
@@ -18,21 +20,24 @@ Weights = Float[np.ndarray, "rows"] | None
 
 
 def of_amounts(
+    kind: str,
     title: str,
     y: Float[np.ndarray, "rows"],
     predicted: Float[np.ndarray, "rows"],
     weights: Weights,
     mean: float,
 ) -> str:
+    """`kind` is "tree" or "forest", and `title` starts each score's name."""
     error = root_mean_squared_error(y, predicted, sample_weight=weights)
     baseline = root_mean_squared_error(y, np.full(len(y), mean), sample_weight=weights)
     line = f"{title}RMSE: {error:.4g} on {_rows(y, weights)} (the mean gives {baseline:.4g})"
     if np.ptp(y):
         line += f", R2 {r2_score(y, predicted, sample_weight=weights):.3f}"
-    return _concluded([line], y, None if error < baseline * (1 - _TIE) else _NO_BETTER)
+    return _concluded(kind, [line], y, None if error < baseline * (1 - _TIE) else _NO_BETTER)
 
 
 def of_classes(
+    kind: str,
     title: str,
     y: Int[np.ndarray, "rows"],
     predicted: Int[np.ndarray, "rows"],
@@ -66,9 +71,8 @@ def of_classes(
         standard_error = math.sqrt((len(y) + 1) / (12 * positives * (len(y) - positives)))
         are_telling |= auc > 0.5 + 2 * standard_error
     if accuracy > majority:
-        return _concluded(lines, y, None)
-    by_shares = "The tree is no more accurate than that, but its probabilities tell the rows apart."
-    return _concluded(lines, y, by_shares if are_telling else _NO_BETTER)
+        return _concluded(kind, lines, y, None)
+    return _concluded(kind, lines, y, _BY_SHARES if are_telling else _NO_BETTER)
 
 
 def _rows(y: np.ndarray, weights: Weights) -> str:
@@ -76,7 +80,7 @@ def _rows(y: np.ndarray, weights: Weights) -> str:
     return count(len(y), f"{kind}row", f"{kind}rows")
 
 
-def _concluded(lines: list[str], y: np.ndarray, verdict: str | None) -> str:
+def _concluded(kind: str, lines: list[str], y: np.ndarray, verdict: str | None) -> str:
     if len(y) < FEWEST_FOR_A_VERDICT:
-        verdict = "These are too few rows to judge the tree by."
-    return "\n".join(filter(None, [*lines, verdict]))
+        verdict = _TOO_FEW
+    return "\n".join([*lines, verdict.format(kind)] if verdict else lines)

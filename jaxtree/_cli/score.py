@@ -1,4 +1,4 @@
-"""`jaxtree score`: how a saved tree does on a file with labels, overall and for each rule."""
+"""`jaxtree score`: how a saved model does on a file with labels, and each rule of a tree."""
 
 from argparse import Namespace
 from typing import Any
@@ -8,7 +8,7 @@ from jaxtyping import Float
 from scipy import sparse
 
 from jaxtree._cli import report
-from jaxtree._cli.applying import open_model, placement
+from jaxtree._cli.applying import best_classes, is_forest, open_model, placement
 from jaxtree._cli.names import find
 from jaxtree._cli.output import text_output, write_csv
 from jaxtree._cli.reading.files import read_file
@@ -16,8 +16,10 @@ from jaxtree._cli.reading.later import encode, wanted_by
 from jaxtree._cli.reading.table import checked_weights
 from jaxtree._export import formatting
 from jaxtree._predict import batch
+from jaxtree._predict.forest import mean_values
 from jaxtree._predict.route import Parts, destinations
-from jaxtree._schema import Column
+from jaxtree._schema import Column, Learned
+from jaxtree._storage.spelling import spelling_of
 from jaxtree._tree import Tree
 
 # Rules that fit a terminal's screen below the overall score.
@@ -26,41 +28,55 @@ _PRINTED_RULES = 30
 
 def run(options: Namespace) -> None:
     model = open_model(options)
+    if options.output and is_forest(model):
+        raise ValueError("--output writes a single tree's rules, and this model is a forest.")
+    matrix, y, weights = _read(model._learned(), options)
+    if is_forest(model):
+        values = mean_values(model._learned(), matrix, **placement(options))[:, 0]
+        print(_overall("forest", model, values, y, weights))
+        return
     tree = model.tree_
-    matrix, y, weights = _read(model, options)
     row, node, part = parts = _walk(tree, matrix, options)
     values = sparse.coo_array((part, (row, node)), (len(y), tree.node_count)) @ tree.value[:, 0]
-    if tree._classes is None:
-        mean = float(np.average(y, weights=weights))
-        overall = report.of_amounts("", y, values[:, 0], weights, mean)
-    else:
-        y, best = y.astype(int), tree._best_class(values)
-        usual = np.array([np.average(y == k, weights=weights) for k in range(values.shape[1])])
-        overall = report.of_classes("", y, best, values, weights, usual)
     rules = _by_rule(model, parts, y, weights)
     if options.output:
         with text_output(options.output) as file:
             write_csv(file, list(rules.items()), escaped=True)
-    print(overall, end="\n\n")
+    print(_overall("tree", model, values, y, weights), end="\n\n")
     print(_printed(rules))
     if options.output:
         print(f"Saved every rule to {options.output}")
 
 
-def _read(model: Any, options: Namespace) -> tuple[np.ndarray, np.ndarray, report.Weights]:
+def _overall(
+    kind: str,
+    model: Any,
+    values: Float[np.ndarray, "rows classes"],
+    y: Float[np.ndarray, "rows"],
+    weights: report.Weights,
+) -> str:
+    if model._learned()._classes is None:
+        mean = float(np.average(y, weights=weights))
+        return report.of_amounts(kind, "", y, values[:, 0], weights, mean)
+    usual = np.array([np.average(y == k, weights=weights) for k in range(values.shape[1])])
+    best = best_classes(model, values)
+    return report.of_classes(kind, "", y.astype(int), best, values, weights, usual)
+
+
+def _read(learned: Learned, options: Namespace) -> tuple[np.ndarray, np.ndarray, report.Weights]:
     """The rows that count: the matrix, the amounts or the classes' positions, and the weights."""
-    tree, spelling = model.tree_, getattr(model, "_spelling", None)
-    if not (target := options.target or (spelling and spelling.target)):
+    schema, spelling = learned._schema, spelling_of(learned._schema)
+    if not (target := options.target or schema.target):
         raise ValueError("This model does not name its target; pass --target.")
     weight = options.weight if options.weight is not None else spelling and spelling.weight
-    table = read_file(options, wanted_by(tree._schema))
+    table = read_file(options, wanted_by(schema))
     find([target], list(table.columns), "the target; --target names another")
-    labels = () if tree._classes is None else tuple(tree._classes[0].tolist())
+    labels = () if learned._classes is None else tuple(learned._classes[0].tolist())
     others = [Column(target, "category" if labels else "number", labels)]
     if weight:
         find([weight], list(table.columns), "the weight; --weight '' scores without one")
         others.append(Column(weight))
-    matrix, (y, *weighed) = encode(table, model, options, others)
+    matrix, (y, *weighed) = encode(table, schema, options, others)
     kept, weights = table.rows_with(target, np.isnan(y)), None
     matrix, y = matrix[kept], y[kept]
     if weight:

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from jaxtree._estimators.trees.fitted_tree import FittedTree
 from jaxtree._storage.container import write_state
+from jaxtree._storage.spelling import Spelling, with_spelling
 from jaxtree._storage.state import Model, from_state, to_state
 from jaxtree._storage.values import NeedsCode, encode
 
@@ -21,7 +22,6 @@ _FITTED = {
     "tree": "tree_",
     "ccp_alpha": "ccp_alpha_",
     "cv_path": "cv_path_",
-    "spelling": "_spelling",
     "forest": "_forest",
     "out_of_bag": "_out_of_bag",
 }
@@ -94,6 +94,11 @@ def restore(estimator: Any, model: Model) -> None:
     for field, attribute in _FITTED.items():
         if (value := getattr(model, field)) is not None:
             setattr(estimator, attribute, value)
+
+
+def record_spelling(estimator: Any, spelling: Spelling) -> None:
+    """Tell a fitted model how the command line read its training file."""
+    estimator._replace_fit({estimator._learned_as: with_spelling(estimator._learned(), spelling)})
 
 
 def default_parameters(kind: type) -> dict[str, Any]:

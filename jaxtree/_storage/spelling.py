@@ -1,8 +1,9 @@
 """How the command line read a model's training file, and its place in the model's state."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
+from jaxtree._schema import Schema
 from jaxtree._storage.checks import require
 
 # Where strptime puts a year of two digits: from 1969 to 2068.
@@ -42,6 +43,25 @@ class Spelling:
         return self.columns.get(name, self.others)
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _SpelledSchema(Schema):
+    """The spelling describes one fit's columns, so it is copied, saved and replaced with them."""
+
+    spelling: Spelling
+
+
+def with_spelling(learned: Any, spelling: Spelling) -> Any:
+    """The same tree or forest, which now knows how its columns and its target were written."""
+    facts = {field.name: getattr(learned._schema, field.name) for field in fields(Schema)}
+    facts["target"] = spelling.target
+    return replace(learned, _schema=_SpelledSchema(**facts, spelling=spelling))
+
+
+def spelling_of(schema: Schema) -> Spelling | None:
+    """None for a model that was fitted in Python."""
+    return schema.spelling if isinstance(schema, _SpelledSchema) else None
+
+
 def spelling_state(spelling: Spelling) -> dict[str, Any]:
     return {
         "columns": [[name, _reading_state(reading)] for name, reading in spelling.columns.items()],
@@ -67,5 +87,5 @@ def _read_reading(state: dict[str, Any]) -> Reading:
     for field, value in state.items():
         kind = {"missing": list, "century": int}.get(field, str)
         require(type(value) is kind, f"a column's {field!r} is of the wrong type")
-    fields: dict[str, Any] = state | {"missing": tuple(map(str, state["missing"]))}
-    return Reading(**fields)
+    told: dict[str, Any] = state | {"missing": tuple(map(str, state["missing"]))}
+    return Reading(**told)

@@ -13,7 +13,7 @@ from jaxtree._storage.arrays import read_arrays, write_arrays
 from jaxtree._storage.checks import require
 from jaxtree._storage.forests import forest_state, out_of_bag_state, read_forest, read_out_of_bag
 from jaxtree._storage.migrations import VERSION, migrate
-from jaxtree._storage.spelling import Spelling, read_spelling, spelling_state
+from jaxtree._storage.spelling import read_spelling, spelling_of, spelling_state, with_spelling
 from jaxtree._storage.trees import read_tree, tree_state
 from jaxtree._storage.values import decode, encode
 from jaxtree._tree import Tree
@@ -37,13 +37,13 @@ class Model:
     tree: Tree | None
     ccp_alpha: float | None
     cv_path: PruningPath | None
-    spelling: Spelling | None
     forest: Forest | None
     out_of_bag: OutOfBag | None
 
 
 def to_state(model: Model, pickling: bool = False) -> dict[str, Any]:
-    path, spelling = model.cv_path, model.spelling
+    path, learned = model.cv_path, model.tree or model.forest
+    spelling = spelling_of(learned._schema) if learned else None
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -61,15 +61,19 @@ def to_state(model: Model, pickling: bool = False) -> dict[str, Any]:
 def from_state(state: Any) -> Model:
     require(state["format"] == FORMAT, "it is of another format")
     state = migrate(state)
-    tree, path, spelling = state["tree"], state["cv_path"], state["spelling"]
+    tree = None if state["tree"] is None else read_tree(state["tree"])
     forest = None if state["forest"] is None else read_forest(state["forest"])
+    if state["spelling"] is not None:
+        spelling = read_spelling(state["spelling"])
+        tree = tree and with_spelling(tree, spelling)
+        forest = forest and with_spelling(forest, spelling)
+    path = state["cv_path"]
     return Model(
         state["estimator"],
         {name: decode(item) for name, item in state["parameters"].items()},
-        None if tree is None else read_tree(tree),
+        tree,
         decode(state["chosen_alpha"]),
         None if path is None else _read_path(path),
-        None if spelling is None else read_spelling(spelling),
         forest,
         read_out_of_bag(state["out_of_bag"], forest) if forest and state["out_of_bag"] else None,
     )

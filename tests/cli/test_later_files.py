@@ -1,12 +1,14 @@
 """A model remembers how each column was read, and reads a later file to the same values."""
 
+import pickle
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from jaxtree import load
 from jaxtree._storage.container import read_state, write_state
-from jaxtree._storage.spelling import Reading
+from jaxtree._storage.spelling import Reading, spelling_of
 from tests.cli.running import WHOLE, as_text
 
 # Each was saved by the code of its format, from training.csv with `--missing -`, and gave
@@ -138,12 +140,24 @@ def test_a_column_that_was_empty_may_hold_anything(fit, predict):
 def test_the_model_holds_a_record_for_each_column(fit):
     text = "price;born;seen;label\n1.200,5 €;25/03/55;2013-01-02 9:00 EST;a\n3 €;28/11/99;;b\n"
     fit(*WHOLE, "--missing", "-", text=text)
-    assert load("m")._spelling.columns == {
+    assert spelling_of(load("m").tree_._schema).columns == {
         "price": Reading("number", ("-",), decimal=",", thousands=".", unit="€"),
         "born": Reading("date", ("-",), date_format="%d/%m/%y", century=1927),
         "seen": Reading("date", ("-",), date_format="%Y-%m-%d", century=1963, zone="-05:00"),
         "label": Reading("category", ("-",)),
     }
+
+
+@pytest.mark.parametrize("algorithm", ["cart", "forest"])
+def test_the_record_lasts_as_long_as_the_fit(fit, predict, algorithm):
+    text = table(["990", "1.200"] * 20, ["low", "high"] * 20, header=("x", "label"))
+    fit("--algorithm", algorithm, "--thousands", ".", text=text)
+    later = table(["1.200"], "a")
+    model = pickle.loads(pickle.dumps(load("m")))
+    model.save("m")
+    assert predict(later).rows[1:] == [["high"]]
+    model.fit(pd.DataFrame({"x": [990, 1200] * 20}), ["low", "high"] * 20).save("m")
+    assert "which may be 1.2 (--decimal .) or 1200" in predict(later).error
 
 
 @pytest.mark.parametrize("damage", [{"century": "old"}, {"colour": "red"}, {"missing": None}])

@@ -136,6 +136,12 @@ def test_score_reads_the_target_and_the_weight_as_fit_did(fit, run, file):
     assert "on 3 rows" in run("score", "m", path, "--weight", "").out
 
 
+def test_score_takes_the_name_of_the_target_from_a_model_fitted_in_python(run):
+    X = pd.read_csv("people.csv")
+    DecisionTreeClassifier().fit(X.drop(columns="label"), X.label).save("m")
+    assert run("score", "m", "people.csv").out.startswith("Accuracy: 1.000 on 60 rows")
+
+
 def test_score_counts_a_new_class_as_wrong_and_names_a_missing_target(fit, run, file):
     fit(*WHOLE, text=two_columns(("1", "0"), ("2", "1")))
     path = file("x,truth\n1,0.0\n2,1\n2,1\n2,7\n")

@@ -3,7 +3,6 @@
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +17,7 @@ from jaxtree._cli.reading.text import MISSING, Text, is_text
 from jaxtree._data.matrix import stack_columns
 from jaxtree._data.table import encode_table
 from jaxtree._schema import Column, Schema
-from jaxtree._storage.spelling import Reading, Spelling
+from jaxtree._storage.spelling import Reading, Spelling, spelling_of
 
 
 def wanted_by(schema: Schema) -> Wanted:
@@ -27,14 +26,13 @@ def wanted_by(schema: Schema) -> Wanted:
 
 
 def encode(
-    table: Table, model: Any, options: Namespace, others: Sequence[Column] = ()
+    table: Table, schema: Schema, options: Namespace, others: Sequence[Column] = ()
 ) -> tuple[Float[np.ndarray, "rows columns"], list[Float[np.ndarray, "rows"]]]:
     """The model's matrix, and likewise the `others`, such as the target."""
-    schema = model.tree_._schema
     columns = [*schema.columns, *others]
     names = find([column.name for column in columns], list(table.columns), wanted_by(schema).role)
     unknown = Spelling({}, Reading(missing=() if table.is_typed else MISSING))
-    spelling: Spelling = getattr(model, "_spelling", unknown)
+    spelling = spelling_of(schema) or unknown
     texts = [Text(name, table.columns[name]) for name in names]
     records = [_record(column, spelling.of(column.name), options) for column in columns]
     parts = list(zip(columns, texts, records, strict=True))
