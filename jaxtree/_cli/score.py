@@ -4,6 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from jaxtyping import Float
 from scipy import sparse
 
@@ -80,7 +81,7 @@ def _read(learned: Learned, options: Namespace) -> tuple[np.ndarray, np.ndarray,
     kept, weights = table.rows_with(target, np.isnan(y)), None
     matrix, y = matrix[kept], y[kept]
     if weight:
-        weights = checked_weights(weight, weighed[0], kept)
+        weights = checked_weights(weight, pa.array(weighed[0]), kept)
         if not (counts := weights > 0).any():
             raise ValueError("Every row's weight is 0.")
         matrix, y, weights = matrix[counts], y[counts], weights[counts]

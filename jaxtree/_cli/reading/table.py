@@ -53,12 +53,13 @@ class Table:
 
 
 def checked_weights(
-    name: str, weights: Float[np.ndarray, "rows"], kept: Bool[np.ndarray, "rows"]
+    name: str, values: pa.ChunkedArray, kept: Bool[np.ndarray, "rows"]
 ) -> Float[np.ndarray, "kept"]:
+    weights = np.asarray(values.cast(pa.float64(), safe=False))
     for row in np.flatnonzero(kept & ~(np.isfinite(weights) & (weights >= 0))):
         fault = f"is missing, negative or infinite in data row {row + 1}"
         raise ValueError(f"The weight {quote(name)} {fault}. Correct it; 0 leaves a row out.")
-    return weights[kept].astype(float)
+    return weights[kept]
 
 
 def named(names: list[str], columns: list[pa.ChunkedArray]) -> dict[str, pa.ChunkedArray]:

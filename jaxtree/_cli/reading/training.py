@@ -70,7 +70,7 @@ def read_training(options: Namespace) -> Training:
         fault = f"Column {quote(name)} looks like an identifier, which a tree can only memorise."
         warn(f"{fault} To leave it out, pass --drop {quote(name)}.")
     kept = table.rows_with(target, np.asarray(y.is_null()))
-    weights = checked_weights(weight, np.asarray(read[weight].values), kept) if weight else None
+    weights = checked_weights(weight, read[weight].values, kept) if weight else None
     readings = {name: read[name].reading for name in names if name in read}
     spelling = Spelling(readings, blank, target, weight)
     X = pa.table(columns).filter(kept) if y.null_count else pa.table(columns)
