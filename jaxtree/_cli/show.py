@@ -9,7 +9,14 @@ from jaxtree._cli.output import check_destination, text_output, write_csv
 from jaxtree._estimators.loading import load
 from jaxtree._storage.atomic import replacing
 
-_FORMAT_BY_SUFFIX = {".csv": "csv", ".dot": "dot", ".onnx": "onnx", ".sql": "sql"}
+_FORMAT_BY_SUFFIX = {
+    ".csv": "csv",
+    ".dot": "dot",
+    ".htm": "html",
+    ".html": "html",
+    ".onnx": "onnx",
+    ".sql": "sql",
+}
 _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".eps", ".tif", ".tiff", ".webp")
 
 
@@ -55,6 +62,8 @@ def _write(file: TextIO, model: Any, form: str, options: Namespace, depth: dict[
             print(model.to_text(**depth).rstrip("\n"), file=file)
         case "dot":
             print(model.to_dot(**depth).rstrip("\n"), file=file)
+        case "html":
+            file.write(model.to_html())
         case "sql" if options.probability is None:
             print(model.to_sql(options.dialect), file=file)
         case "sql":

@@ -5,6 +5,7 @@ the values that the split saw in training, and leaves the rest to a closing line
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,6 +14,9 @@ from jaxtyping import Bool, Float
 
 from jaxtree._export import formatting
 from jaxtree._schema import Column
+
+# How a numeric threshold is written.
+Writer = Callable[[float], str]
 
 
 class Phrase(NamedTuple):
@@ -73,7 +77,9 @@ class Interval:
         inside = x <= self.upper if self.lower is None else (self.lower < x) & (x <= self.upper)
         return inside | (np.isnan(x) & self.missing)
 
-    def phrase(self, *, full: bool = False, limit: int | None = None) -> Phrase:
+    def phrase(
+        self, *, full: bool = False, limit: int | None = None, write: Writer = formatting.number
+    ) -> Phrase:
         if not self.admits_values:
             return Phrase("is", ["missing"])
         if self.lower is None and self.upper == math.inf:
@@ -83,15 +89,16 @@ class Interval:
         if self.column.kind == "boolean":
             return Phrase("is", ["false" if self.lower is None else "true"], also)
         if self.lower is None:
-            return Phrase("<=", [self._bound(self.upper, full)], also)
+            return Phrase("<=", [self._bound(self.upper, full, write)], also)
+        lower = self._bound(self.lower, full, write)
         if self.upper == math.inf:
-            return Phrase(">", [self._bound(self.lower, full)], also)
-        return Phrase("<=", [self._bound(self.upper, full)], also, self._bound(self.lower, full))
+            return Phrase(">", [lower], also)
+        return Phrase("<=", [self._bound(self.upper, full, write)], also, lower)
 
-    def _bound(self, value: float, full: bool) -> str:
+    def _bound(self, value: float, full: bool, write: Writer) -> str:
         if self.column.whole_days and not full:
             return formatting.day(value)
-        return formatting.threshold(self.column, value)
+        return formatting.threshold(self.column, value, write)
 
     def __repr__(self) -> str:
         return self.phrase().about(self.column)
@@ -133,7 +140,9 @@ class Subset:
         listed = np.isin(x, list(self.codes), invert=self.negated)
         return np.where(np.isnan(x), self.missing, listed)
 
-    def phrase(self, *, full: bool = False, limit: int | None = None) -> Phrase:
+    def phrase(
+        self, *, full: bool = False, limit: int | None = None, write: Writer = formatting.number
+    ) -> Phrase:
         """`limit` is the number of characters after which a list of categories is cut."""
         if self.negated and not self.codes:
             return Phrase("is", ["not missing"])

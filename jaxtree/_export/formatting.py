@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 
 import numpy as np
@@ -11,6 +11,10 @@ from jaxtree._schema import DAY_MICROSECONDS, Column
 
 # Digits of a printed mean: enough to tell leaves apart, few enough to scan.
 MEAN_DIGITS = 6
+# Digits of an impurity or a gain: one more than textbooks give.
+IMPURITY_DIGITS = 4
+# A picture marks the thousands of a threshold from here on, which spares years.
+MARKED_THRESHOLDS = 10_000
 
 _CONTROLS = r"\x00-\x1f\x7f-\x9f"
 _SEPARATORS = r"\u2028\u2029"
@@ -51,6 +55,13 @@ def number(value: float) -> str:
     return repr(float(value) + 0.0).removesuffix(".0")
 
 
+def marked(value: float) -> str:
+    """`number`, with thousands marks if it is large."""
+    return (
+        f"{float(value):,}".removesuffix(".0") if abs(value) >= MARKED_THRESHOLDS else number(value)
+    )
+
+
 def day(microseconds: float) -> str:
     """The last date that is not after this moment."""
     return str(np.datetime64(math.floor(microseconds) // DAY_MICROSECONDS, "D"))
@@ -62,7 +73,7 @@ def moment(microseconds: float) -> str:
     return text.replace("T", " ").rstrip("0").removesuffix(".")
 
 
-def threshold(column: Column, value: float) -> str:
+def threshold(column: Column, value: float, write: Callable[[float], str] = number) -> str:
     match column.kind:
         case "ordered":
             return category(column.levels[math.floor(value)])
@@ -77,7 +88,7 @@ def threshold(column: Column, value: float) -> str:
         case "duration":
             length = timedelta(microseconds=math.floor(value))
             return f"-({-length})" if value < 0 else str(length)
-    return number(column.cut_values.get(value, value))
+    return write(column.cut_values.get(value, value))
 
 
 def count(n: int, one: str, many: str) -> str:
@@ -95,9 +106,10 @@ def percent(share: float) -> str:
     return f"{min(max(share, 0.001), 0.999):.1%}"
 
 
-def mean(value: float, digits: int = MEAN_DIGITS) -> str:
+def mean(value: float, digits: int = MEAN_DIGITS, thousands: str = "") -> str:
     """Rounded to so many digits, but never left of the decimal point."""
-    return f"{value:.0f}" if 10**digits <= abs(value) < 1e16 else f"{value:.{digits}g}"
+    is_whole = 10 ** (digits - 1) <= abs(value) < 1e16
+    return format(value, f"{thousands}.0f" if is_whole else f"{thousands}.{digits}g")
 
 
 def shortened(items: Sequence[str], limit: int) -> list[str]:

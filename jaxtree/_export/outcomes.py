@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxtree._export import formatting
+from jaxtree._export import formatting, style
 from jaxtree._export.view import View
 from jaxtree._tree import BLEND, Tree
 
@@ -33,7 +33,7 @@ def outcome(
     tree = view.tree
     rows = formatting.rows(0 if stop else tree.n_node_samples.item(node))
     if view.labels is None:
-        means = [formatting.mean(value, digits) for value in tree.value[node, :, 0].tolist()]
+        means = [view.amount(value, digits) for value in tree.value[node, :, 0].tolist()]
         return Outcome("; ".join(means), rows)
 
     shown = tree._best_class(tree.value[node]).tolist() if of_class is None else [of_class]
@@ -64,6 +64,21 @@ def centre_name(tree: Tree) -> str:
     """What a regression tree's node predicts."""
     centre = "median" if tree._impurity_name == "absolute_error" else "mean"
     return f"weighted {centre}" if _has_weights(tree) else centre
+
+
+def centre_of_target(tree: Tree) -> str:
+    """`mean of price`, or `mean` where the target had no name."""
+    centre, target = centre_name(tree), tree._schema.target
+    return centre if target is None else f"{centre} of {formatting.name(target)}"
+
+
+def with_target(tree: Tree, prediction: str) -> str:
+    """For a box of a picture: `price 3,928`, if it is an amount and the target had a name."""
+    if tree._classes is not None or tree._schema.target is None:
+        return prediction
+    return (
+        f"{style.clip_line(formatting.name(tree._schema.target), style.TARGET_LIMIT)} {prediction}"
+    )
 
 
 def closing_sentences(view: View) -> list[str]:

@@ -87,6 +87,10 @@ class Paths:
         if not self.tree._is_leaf[node]:
             self.exits(node)
             return self._stopping[node]
+        return self.reaching(node)
+
+    def reaching(self, node: int) -> tuple[Condition, ...]:
+        """The conditions on the rows that get to this node."""
         if node:
             self.exits(self.tree._parent.item(node))
         return self._reaching[node]

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex, to_rgb
 from matplotlib.font_manager import FontProperties
 from matplotlib.patches import FancyBboxPatch, PathPatch, Rectangle
 from matplotlib.path import Path
@@ -13,7 +14,8 @@ from matplotlib.textpath import text_to_path
 from jaxtree._export import formatting, style
 from jaxtree._export.layout import centres
 from jaxtree._export.node_boxes import NodeBox, node_boxes, readable_depth, remarks
-from jaxtree._export.outcomes import centre_name
+from jaxtree._export.outcomes import centre_of_target
+from jaxtree._export.style import Look
 from jaxtree._export.view import View
 
 # The proportions of the picture, chosen by eye.
@@ -47,11 +49,10 @@ class Key(NamedTuple):
     colour: str | None = None
 
 
-def plot(view: View, ax: Axes | None, max_depth: int | None) -> Axes:
-    tree = view.tree
-    depth = readable_depth(tree) if max_depth is None else max_depth
-    shown = node_boxes(view, depth)
-    places, bars = _places(shown), _Bars(view, shown)
+def plot(view: View, ax: Axes | None, max_depth: int | None, look: Look) -> Axes:
+    depth = readable_depth(view) if max_depth is None else max_depth
+    shown = node_boxes(view, depth, look)
+    places, bars = _places(shown), _Bars(view, shown, look)
     left = min(place.x - place.slot / 2 for place in places)
     right = max(place.x + place.slot / 2 for place in places)
     top = max(place.top + place.height for place in places) + LINE
@@ -59,12 +60,15 @@ def plot(view: View, ax: Axes | None, max_depth: int | None) -> Axes:
     keys = [*bars.keys(), *map(Key, remarks(view, shown, depth))]
     key_places, width, height = _flow(keys, max(right - left, NARROWEST_FOOTER))
     middle, half = (left + right) / 2, max(right - left, width) / 2
-    canvas = _Canvas(ax, middle - half, middle + half, top + height)
+    canvas = _Canvas(ax, middle - half, middle + half, top + height, look)
 
     for box, place in zip(shown, places, strict=True):
         if box.parent >= 0:
-            canvas.edge(places[box.parent], place, box.label, style.edge_width(tree, box.n_rows))
-        canvas.box(box, place, [] if box.node is None else bars.segments(box.node))
+            canvas.edge(places[box.parent], place, box.label, style.edge_width(view, box.n_rows))
+        if box.node is None:
+            canvas.box(box, place, [], "white")
+        else:
+            canvas.box(box, place, bars.segments(box.node), bars.fill(box.node, box.is_leaf))
     for key, (x, y) in zip(keys, key_places, strict=True):
         canvas.key(key, middle - width / 2 + x, top + y)
     return canvas.ax
@@ -116,11 +120,24 @@ def _flow(keys: list[Key], room: float) -> tuple[list[tuple[float, float]], floa
 
 
 class _Bars:
-    """A node's bar: its class shares, or its mean between the least and the greatest shown."""
+    """A node's bar: its class shares, or its mean between the least and the greatest shown.
 
-    def __init__(self, view: View, shown: list[NodeBox]) -> None:
+    A filled box takes its colour from the same.
+    """
+
+    def __init__(self, view: View, shown: list[NodeBox], look: Look) -> None:
         self.tree = tree = view.tree
-        self.labels, self.colours = view.labels, style.class_colours(tree)
+        self.view, self.labels, self.filled = view, view.labels, look.filled
+        self.colours = style.class_colours(view)
+        if look.fill_colors is not None:
+            if len(look.fill_colors) < (needed := tree.n_classes[0]):
+                raise ValueError(
+                    f"fill_colors has {len(look.fill_colors)} colours, but needs {needed}: one "
+                    "for each class, or one for a regression."
+                )
+            self.colours = dict(enumerate(map(to_hex, look.fill_colors[:needed])))
+        if view.of_class is not None:
+            self.colours = {view.of_class: self.colours[view.of_class]}
         means = tree.value[[box.node for box in shown if box.node is not None], 0, 0]
         self.least, self.greatest = float(means.min()), float(means.max())
 
@@ -130,15 +147,32 @@ class _Bars:
             return [(value[k], colour) for k, colour in self.colours.items() if value[k]]
         # In halves, since the range of two floats can overflow.
         span = self.greatest / 2 - self.least / 2
-        return [((value[0] / 2 - self.least / 2) / span if span else 1.0, style.PALETTE[0])]
+        return [((value[0] / 2 - self.least / 2) / span if span else 1.0, self.colours[0])]
+
+    def fill(self, node: int, is_leaf: bool) -> str:
+        """As in scikit-learn, the deeper the clearer the majority, or the greater the mean."""
+        if not self.filled:
+            return LEAF_FILL if is_leaf else "white"
+        if self.labels is None:
+            [(strength, colour)] = self.segments(node)
+        else:
+            shares = self.tree.value[node, 0]
+            best = int(self.tree._best_class(shares))
+            rival = np.delete(shares, best).max(initial=0.0)
+            strength = (shares[best] - rival) / (1 - rival) if shares[best] > rival else 0.0
+            colour = self.colours.get(best, style.OTHER_CLASSES)
+        red, green, blue = 1 - style.TINT * strength * (1 - np.array(to_rgb(colour)))
+        return to_hex((red, green, blue))
 
     def keys(self) -> list[Key]:
         if self.labels is None:
             empty, full = (
-                formatting.mean(x, style.PICTURE_DIGITS) for x in (self.least, self.greatest)
+                self.view.amount(x, style.PICTURE_DIGITS) for x in (self.least, self.greatest)
             )
-            text = f"{centre_name(self.tree)}, from {empty} (empty) to {full} (full)"
-            return [Key(text, style.PALETTE[0])]
+            text = (
+                f"{style.clip(centre_of_target(self.tree))}, from {empty} (empty) to {full} (full)"
+            )
+            return [Key(text, self.colours[0])]
         labels = self.labels[0]
         keys = [
             Key(style.clip(formatting.name(labels[k])), colour)
@@ -154,15 +188,22 @@ class _Bars:
 class _Canvas:
     """Axes on which one unit is one point of the picture, with text and lines scaled to match."""
 
-    def __init__(self, ax: Axes | None, left: float, right: float, bottom: float) -> None:
+    def __init__(
+        self, ax: Axes | None, left: float, right: float, bottom: float, look: Look
+    ) -> None:
         size = np.array([right - left, bottom]) + 2 * MARGIN
+        wanted = None if look.fontsize is None else look.fontsize / FONT
         if ax is None:
-            inches = size * min(1 / 72, LARGEST_FIGURE / size.max())
+            inches = size * min((wanted or 1) / 72, LARGEST_FIGURE / size.max())
             ax = plt.figure(figsize=tuple(inches)).add_axes((0, 0, 1, 1))
         ax.set(xlim=(left - MARGIN, right + MARGIN), ylim=(bottom + MARGIN, -MARGIN), aspect=1)
         ax.set_axis_off()
         room = np.array(ax.get_window_extent().size) * 72 / ax.figure.dpi
-        self.ax, self.scale = ax, float((room / size).min())
+        self.ax, self.scale, self.rounded = ax, float((room / size).min()), look.rounded
+        if wanted and wanted < self.scale:
+            x, y = MARGIN + size * (self.scale / wanted - 1) / 2
+            ax.set(xlim=(left - x, right + x), ylim=(bottom + y, -y))
+            self.scale = wanted
 
     def edge(self, parent: Place, child: Place, label: str, width: float) -> None:
         start, end = child.label_top - BEND, child.label_top
@@ -176,19 +217,18 @@ class _Canvas:
         self.ax.add_artist(PathPatch(path, fill=False, color=style.EDGE, linewidth=width))
         self.text(label, child.x, end)
 
-    def box(self, box: NodeBox, place: Place, segments: list[tuple[float, str]]) -> None:
+    def box(self, box: NodeBox, place: Place, segments: list[tuple[float, str]], fill: str) -> None:
         left = place.x - place.width / 2
-        frame = FancyBboxPatch(
-            (left, place.top), place.width, place.height, "round,pad=0,rounding_size=4"
-        )
-        frame.set(facecolor=LEAF_FILL if box.is_leaf else "white", edgecolor=BORDER, zorder=2)
+        corners = "round,pad=0,rounding_size=4" if self.rounded else "square,pad=0"
+        frame = FancyBboxPatch((left, place.top), place.width, place.height, corners)
+        frame.set(facecolor=fill, edgecolor=BORDER, zorder=2)
         frame.set(linewidth=0.8 * self.scale, linestyle="--" if box.is_cut else "-")
         self.ax.add_artist(frame)
         self.text(box.title, place.x, place.top + PAD, weight="bold")
         self.text(box.details, place.x, place.top + PAD + _height(box.title), color=FAINT_INK)
 
         x, y, length = left + PAD, place.top + place.height - PAD - BAR, place.width - 2 * PAD
-        if segments:
+        if box.node is not None:
             self.block(x, y, length, style.OTHER_CLASSES)
         for share, colour in segments:
             self.block(x, y, share * length, colour)

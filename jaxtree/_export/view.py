@@ -1,7 +1,8 @@
-"""A tree as the user asks to read it: under which names, and in which form."""
+"""A tree as the user asks to read it: which part, under which names, and in which form."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -26,6 +27,14 @@ class View:
     labels: list[list[Any]] | None
     # Whether conditions print in their full form.
     full: bool
+    # The node at the top of what is shown.
+    root: int = 0
+    # The class whose share every node gives, in place of its prediction.
+    of_class: int | None = None
+    # Whether nodes give their impurity, and splits their gain.
+    gains: bool = False
+    # The decimal places of thresholds, means and impurities; None for our own rounding.
+    decimals: int | None = None
 
     @classmethod
     def of(
@@ -37,6 +46,30 @@ class View:
     ) -> "View":
         full = bool(fallbacks) or tree._saw_missing is None
         return cls(tree, _columns(tree, feature_names), _labels(tree, class_names), full)
+
+    def focused(self, node: int, class_label: object, gains: bool) -> "View":
+        """With the user's arguments of these names, checked."""
+        last = self.tree.node_count - 1
+        if isinstance(node, bool) or not isinstance(node, Integral) or not 0 <= node <= last:
+            raise ValueError(f"node must be a node's number, from 0 to {last}, not {node!r}.")
+        if class_label is not None and self.tree.n_outputs > 1:
+            raise ValueError("class_label is for a model of one output; fit one tree per output.")
+        of_class = None if class_label is None else self.class_index(class_label)
+        return replace(self, root=int(node), of_class=of_class, gains=bool(gains))
+
+    def amount(self, value: float, digits: int = formatting.MEAN_DIGITS) -> str:
+        """A mean, an impurity or a gain."""
+        if self.decimals is None:
+            return formatting.mean(value, digits, thousands=",")
+        return f"{value:,.{self.decimals}f}"
+
+    def threshold(self, value: float) -> str:
+        """For text, from which it may be copied into code."""
+        return formatting.number(value) if self.decimals is None else f"{value:.{self.decimals}f}"
+
+    def drawn_threshold(self, value: float) -> str:
+        """For a picture or the page."""
+        return formatting.marked(value if self.decimals is None else round(value, self.decimals))
 
     def saw_missing(self, node: int) -> bool | None:
         """None in the full form, which does not ask."""

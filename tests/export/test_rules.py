@@ -260,7 +260,7 @@ def test_sparse_rows_match_and_explain_like_dense_ones():
 
 def test_a_mean_keeps_its_whole_part():
     model = DecisionTreeRegressor().fit([[0], [1]], [1e9, 1e9 + 1])
-    assert [str(rule).split()[-5] for rule in model.rules()] == ["1000000000", "1000000001"]
+    assert [str(rule).split()[-5] for rule in model.rules()] == ["1,000,000,000", "1,000,000,001"]
 
 
 def test_awkward_names_stay_intact():

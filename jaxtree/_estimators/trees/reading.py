@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from jaxtyping import Float
+from sklearn import get_config
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.validation import check_is_fitted
 
-from jaxtree._data.hints import Table
+from jaxtree._data.hints import Table, Values
 from jaxtree._data.jax_arrays import to_host
 from jaxtree._data.table import encode_table
 from jaxtree._export import dot, rules, scikit_learn, shapley, sql, text
+from jaxtree._export.explorer.held_out import held_out
+from jaxtree._export.explorer.page import notebook_output, page
 from jaxtree._export.rules import Rule, Rules
+from jaxtree._export.style import Look
 from jaxtree._export.view import Names, View
 from jaxtree._tree import Tree
 
@@ -90,11 +95,18 @@ class ReadingMixin:
         self,
         max_depth: int | None = None,
         *,
+        node: int = 0,
+        class_label: Hashable = None,
+        gains: bool = False,
         feature_names: Names | None = None,
         class_names: Names | None = None,
         fallbacks: bool = False,
     ) -> str:
         """The tree as indented text, one line for each node down to `max_depth`.
+
+        `node` shows only the subtree of that number, from which `max_depth` then counts. With
+        `class_label`, every node gives its share of that class in place of its prediction.
+        `gains=True` adds each node's impurity, and how much of it the node's split removes.
 
         `feature_names` and `class_names` are lists in the order of the columns and of `classes_`,
         or dicts from some present names to new ones. Conditions speak of the values that their
@@ -103,12 +115,16 @@ class ReadingMixin:
         """
         check_is_fitted(self)
         view = View.of(self.tree_, feature_names, class_names, fallbacks)
-        return text.to_text(view, checked_depth(max_depth))
+        view = view.focused(node, class_label, gains)
+        return text.to_text(view, checked_count(max_depth, "max_depth"))
 
     def to_dot(
         self,
         max_depth: int | None = None,
         *,
+        node: int = 0,
+        class_label: Hashable = None,
+        gains: bool = False,
         feature_names: Names | None = None,
         class_names: Names | None = None,
         fallbacks: bool = False,
@@ -116,13 +132,17 @@ class ReadingMixin:
         """The tree in Graphviz's DOT language. The arguments are those of `to_text`."""
         check_is_fitted(self)
         view = View.of(self.tree_, feature_names, class_names, fallbacks)
-        return dot.to_dot(view, checked_depth(max_depth))
+        view = view.focused(node, class_label, gains)
+        return dot.to_dot(view, checked_count(max_depth, "max_depth"))
 
     def plot(
         self,
         ax: Axes | None = None,
         max_depth: int | None = None,
         *,
+        node: int = 0,
+        class_label: Hashable = None,
+        gains: bool = False,
         feature_names: Names | None = None,
         class_names: Names | None = None,
         fallbacks: bool = False,
@@ -134,19 +154,60 @@ class ReadingMixin:
         are those of `to_text`.
         """
         view = View.of(self._single_output_tree("plot"), feature_names, class_names, fallbacks)
-        max_depth = checked_depth(max_depth)
-        try:
-            from jaxtree._export.plot import plot
-        except ModuleNotFoundError as error:
-            raise ImportError(
-                "plot() needs matplotlib, which is in jaxtree's extra `plot`: "
-                "pip install matplotlib"
-            ) from error
-        return plot(view, ax, max_depth)
+        return draw(view.focused(node, class_label, gains), ax, max_depth, Look())
+
+    def to_html(
+        self,
+        *,
+        X: Table | None = None,
+        y: Values | None = None,
+        node: int = 0,
+        class_label: Hashable = None,
+        gains: bool = False,
+        feature_names: Names | None = None,
+        class_names: Names | None = None,
+        fallbacks: bool = False,
+    ) -> str:
+        """One self-contained web page on which to explore the tree. A notebook displays it.
+
+        With `X` and `y`, each node also shows the figures of those held-out rows. The other
+        arguments are those of `to_text`.
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> from jaxtree import DecisionTreeClassifier
+        >>> model = DecisionTreeClassifier().fit([[20], [40]], ["good", "bad"])
+        >>> _ = Path("tree.html").write_text(model.to_html(X=[[25]], y=["good"]))
+        """
+        check_is_fitted(self)
+        view = View.of(self.tree_, feature_names, class_names, fallbacks)
+        view = view.focused(node, class_label, gains)
+        if (X is None) != (y is None):
+            raise ValueError("Held-out figures need both X and y; pass the two, or neither.")
+        if X is not None and self.tree_.n_outputs > 1:
+            raise ValueError("Held-out figures are for a model of one output; leave out X and y.")
+        return page(view, self._title(), None if X is None else held_out(self.tree_, X, y))
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        bundle = {"text/plain": repr(self)}
+        if show := getattr(self, "_repr_html_", None):
+            bundle["text/html"] = show()
+        return bundle
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        """The explorer, once there is a tree. A `Pipeline` draws its steps without asking this."""
+        if "tree_" in vars(self) and get_config()["display"] == "diagram":
+            return partial(notebook_output, View.of(self.tree_), self._title())
+        return super()._repr_html_  # type: ignore[misc]
+
+    def _title(self) -> str:
+        return " ".join(repr(self).split())
 
     def to_sql(
         self,
-        dialect: Literal["sqlite", "duckdb", "postgres"],
+        dialect: Literal["sqlite", "duckdb", "postgres", "mysql", "spark"],
         output: Literal["prediction", "probability", "node"] = "prediction",
         class_label: Hashable = None,
         *,
@@ -189,7 +250,8 @@ class ReadingMixin:
         if self.tree_.n_outputs > 1:
             raise ValueError(
                 f"{method}() does not support several outputs, and this model has "
-                f"{self.tree_.n_outputs}. Use to_text() or to_dot(), or fit one tree per output."
+                f"{self.tree_.n_outputs}. Use to_text(), to_dot() or to_html(), or fit one tree "
+                "per output."
             )
         return self.tree_
 
@@ -203,9 +265,20 @@ def _like_predictions(tree: Tree, values: Float[np.ndarray, "... outputs classes
     return by_output[0] if tree.n_outputs == 1 else by_output
 
 
-def checked_depth(max_depth: Any) -> int | None:
-    if max_depth is None:
+def draw(view: View, ax: Axes | None, max_depth: int | None, look: Look) -> Axes:
+    max_depth = checked_count(max_depth, "max_depth")
+    try:
+        from jaxtree._export.plot import plot
+    except ModuleNotFoundError as error:
+        raise ImportError(
+            "plot() needs matplotlib, which is in jaxtree's extra `plot`: pip install matplotlib"
+        ) from error
+    return plot(view, ax, max_depth, look)
+
+
+def checked_count(value: Any, name: str, least: int = 0) -> int | None:
+    if value is None:
         return None
-    if isinstance(max_depth, bool) or not isinstance(max_depth, Integral) or int(max_depth) < 0:
-        raise ValueError(f"max_depth must be None or a whole number from 0, not {max_depth!r}.")
-    return int(max_depth)
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be None or a whole number from {least}, not {value!r}.")
+    return int(value)
