@@ -8,22 +8,26 @@ the tree, so a path through the largest branches is taken by halves:
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from jaxtyping import Bool, Float64
 
+from jaxtree._export.conditions import Condition
 from jaxtree._export.paths import exits
-from jaxtree._export.sql_conditions import Conditions
+from jaxtree._export.sql.conditions import Conditions
+from jaxtree._export.sql.forks import either
 from jaxtree._predict.route import shares
+from jaxtree._tree import Tree
 
 # A database counts each term of a sum or a product towards a limit of 1,000 levels, and SQLite
 # allows a function 100 arguments.
 MAX_TERMS = 32
-# Shares are compared as whole multiples of 1 / SCALE, which times the classes fits 64 bits.
+# Scores are compared as whole multiples of 1 / SCALE, which times the classes fits 64 bits.
 SCALE = 1e13
 
 Item = TypeVar("Item")
+Values: TypeAlias = Float64[np.ndarray, "nodes"]
 
 
 class Sum(NamedTuple):
@@ -42,80 +46,84 @@ class Blend:
         self._size = np.ones(tree.node_count, np.intp)
         for nodes in reversed(tree._levels[1:]):
             np.add.at(self._size, tree._parent[nodes], self._size[nodes])
-        # For each split, the test of a missing value, and of each way out.
-        self._tests = {
-            node: (
-                conditions.is_missing(tree.feature.item(node)),
-                {
-                    end: conditions.holds(condition)
-                    for end, condition in exits(conditions.view, node)
-                },
-            )
-            for node in np.flatnonzero(~tree._is_leaf).tolist()
-        }
+        splits = np.flatnonzero(~tree._is_leaf).tolist()
+        self._exits = {node: dict(exits(conditions.view, node)) for node in splits}
 
-    def probability(self, of_class: int) -> str:
+    def mean(self, value: Values) -> str:
+        """The values of the nodes where a row's parts end, each times its part."""
         tree = self._tree
-        value = tree.value[:, 0, of_class]
-        counts = (value > 0) & (tree._is_leaf | tree._may_stop)
+        is_end = tree._is_leaf | tree._may_stop
+        least, most = np.where(is_end, value, np.inf), np.where(is_end, value, -np.inf)
         for nodes in reversed(tree._levels[1:]):
-            np.logical_or.at(counts, tree._parent[nodes], counts[nodes])
-        return self._subtree(0, value, counts).text if counts[0] else "0"
+            np.minimum.at(least, tree._parent[nodes], least[nodes])
+            np.maximum.at(most, tree._parent[nodes], most[nodes])
+        varies = least < most
+        if not varies[0]:
+            return self._dialect.real(least.item(0))
+        return self._subtree(0, np.where(varies, value, least), varies).text
 
     def prediction(self, labels: Sequence[str]) -> str:
-        """The label of the largest share; of equals, the first."""
-        dialect, tolerance = self._dialect, self._tree._class_tolerance
-        sums = [self.probability(k) for k in range(len(labels))]
+        """The label of the highest score; of equals, the first."""
+        dialect, (scores, tolerance) = self._dialect, _scores(self._tree)
         if len(labels) == 2:
-            wins = f"{sums[0]}\n  >= {sums[1]} - {dialect.real(tolerance)}"
-            return f"CASE WHEN {wins}\n  THEN {labels[0]} ELSE {labels[1]} END"
-        # SQL has no argmax, so each share carries its class in its last digits. An earlier class
+            wins = f"{self.mean(scores[:, 1] - scores[:, 0])}\n  > {dialect.real(tolerance)}"
+            return f"CASE WHEN {wins}\n  THEN {labels[1]} ELSE {labels[0]} END"
+        # SQL has no argmax, so each score carries its class in its last digits. An earlier class
         # gets a head start, within the tolerance, that rounding cannot make up.
         n, scale = len(labels), dialect.real(SCALE)
         head_start = int(tolerance * SCALE / (n - 1)) * n
         keys = [
-            f"CAST(({text}) * {scale} AS BIGINT) * {n} + {(n - 1 - k) * head_start + k}"
-            for k, text in enumerate(sums)
+            f"CAST(({self.mean(scores[:, k])}) * {scale} AS {dialect.integer_type}) * {n}"
+            f" + {(n - 1 - k) * head_start + k}"
+            for k in range(n)
         ]
         while len(keys) > 1:
             keys = [dialect.greatest(group) if group[1:] else group[0] for group in _groups(keys)]
         return dialect.pick(keys[0], labels)
 
-    def _subtree(
-        self, node: int, value: Float64[np.ndarray, "nodes"], counts: Bool[np.ndarray, "nodes"]
-    ) -> Sum:
-        """Only nodes that `count` have a value above 0. Each call at least halves the nodes."""
-        tree = self._tree
+    def _subtree(self, node: int, value: Values, varies: Bool[np.ndarray, "nodes"]) -> Sum:
+        """A subtree whose value does not vary is a leaf. Each call at least halves the nodes."""
         beside: list[list[Sum]] = []
         gates: list[str] = []
         while True:
-            splits = [c for c in tree.children(node).tolist() if counts[c] and c in self._tests]
+            splits = [child for child in self._tree.children(node).tolist() if varies[child]]
             splits.sort(key=self._size.item)
             terms = [
-                _product(self._subtree(child, value, counts), [self._gate(child)])
+                _product(self._subtree(child, value, varies), [self._gate(child)])
                 for child in splits[:-1]
             ]
-            beside.append([*terms, *self._ends(node, value)])
+            ends = [end for end in self._exits[node] if end == node or not varies[end]]
+            beside.append([*terms, *self._ends(node, ends, value)])
             if not splits:
                 return _along(beside, gates)
             node = splits[-1]
             gates.append(self._gate(node))
 
     def _gate(self, node: int) -> str:
-        is_missing, tests = self._tests[self._tree._parent.item(node)]
-        share = self._dialect.real_result(self._dialect.real(self._share.item(node)))
-        return f"CASE WHEN {is_missing} THEN {share} WHEN {tests[node]} THEN 1 ELSE 0 END"
+        split = self._tree._parent.item(node)
+        return self._case(split, self._share.item(node), {"1": self._exits[split][node]})
 
-    def _ends(self, node: int, value: Float64[np.ndarray, "nodes"]) -> list[Sum]:
+    def _ends(self, node: int, ends: list[int], value: Values) -> list[Sum]:
         """One term for a split's leaves and for the rows that stop at it, unless it is always 0."""
-        (is_missing, tests), dialect = self._tests[node], self._dialect
-        ends = [end for end in tests if value[end] and (end == node or end not in self._tests)]
-        if not ends:
-            return []
+        ways: dict[str, Condition] = {}
+        for end in filter(value.item, ends):
+            result, way = self._dialect.real(value.item(end)), self._exits[node][end]
+            ways[result] = either(ways[result], way) if result in ways else way
         blended = sum(self._share.item(end) * value.item(end) for end in ends if end != node)
+        return [Sum(self._case(node, blended, ways))] if ways else []
+
+    def _case(self, split: int, blended: float, ways: dict[str, Condition]) -> str:
+        """`blended` for a missing value, the result of the way that any other takes, or 0."""
+        conditions, dialect = self._conditions, self._dialect
+        is_missing = conditions.is_missing(self._tree.feature.item(split))
         cases = [f"WHEN {is_missing} THEN {dialect.real_result(dialect.real(blended))}"]
-        cases += [f"WHEN {tests[end]} THEN {dialect.real(value.item(end))}" for end in ends]
-        return [Sum(f"CASE {' '.join(cases)} ELSE 0 END")]
+        cases += [f"WHEN {conditions.holds(way, True)} THEN {text}" for text, way in ways.items()]
+        return f"CASE {' '.join(cases)} ELSE 0 END"
+
+
+def _scores(tree: Tree) -> tuple[Float64[np.ndarray, "nodes classes"], float]:
+    """What `Tree._best_class` maximises, from 0 to 1, and the difference that is still a tie."""
+    return tree.value[:, 0], tree._class_tolerance
 
 
 def _along(beside: list[list[Sum]], gates: list[str]) -> Sum:
