@@ -18,6 +18,8 @@ STOP = -1
 BLEND = -2
 # C4.5 takes numbers this close for equal.
 C45_EPSILON = 1e-6
+# Expected costs this close, relatively, differ only by the rounding of the shares.
+COST_TIE = 1e-12
 
 # What a leaf holds in the fields that describe a split.
 LEAF = {
@@ -76,6 +78,11 @@ class Tree:
     # Whether a training row of the split lacked its column's value; False at a leaf. None for a
     # model of format version 1, which did not record it.
     _saw_missing: Bool[np.ndarray, "nodes"] | None
+    # By true and predicted class, for one output; None counts every error alike. The statistics
+    # above are free of them.
+    _costs: Float[np.ndarray, "classes classes"] | None = None
+    # Of an edited tree: the monotonic signs under which its leaves' values are the isotonic fit.
+    _isotonic_signs: Int[np.ndarray, "features"] | None = None
 
     @property
     def node_count(self) -> int:
@@ -190,7 +197,10 @@ class Tree:
         return levels
 
     def _best_class(self, shares: Float[np.ndarray, "... classes"]) -> Int[np.ndarray, "..."]:
-        """The class that these shares predict; the first wins a tie."""
+        """The likeliest class, or that of the least expected cost; the first wins a tie."""
+        if self._costs is not None:
+            expected = shares @ self._costs
+            return np.argmax(expected <= expected.min(-1, keepdims=True) * (1 + COST_TIE), axis=-1)
         if tolerance := self._class_tolerance:
             return np.argmax(shares >= shares.max(-1, keepdims=True) - tolerance, axis=-1)
         return np.argmax(shares, axis=-1)

@@ -66,21 +66,26 @@ def read_validation(
     classes: tuple[np.ndarray, ...] | None,
     n_outputs: int,
     by_class: Sequence[Float64[np.ndarray, "classes"]] = (),
+    suffix: str = "_val",
 ) -> Dataset:
-    """Encode held-out rows by the schema, the classes and the class weights of the training."""
+    """Encode other rows by the schema, the classes and the class weights of the training.
+
+    Errors call the arguments X, y and sample_weight, with the `suffix`.
+    """
+    X_name, y_name, weight_name = (name + suffix for name in ("X", "y", "sample_weight"))
     if X_val is None or y_val is None:
-        raise ValueError("A validation set needs both X_val and y_val.")
-    matrix = encode_table(X_val, schema, name="X_val")
-    outputs = _outputs(y_val, len(matrix), "y_val")
+        raise ValueError(f"This needs both {X_name} and {y_name}.")
+    matrix = encode_table(X_val, schema, name=X_name)
+    outputs = _outputs(y_val, len(matrix), y_name)
     if len(outputs) != n_outputs:
-        raise ValueError(f"y_val has {len(outputs)} output(s), but y has {n_outputs}.")
+        raise ValueError(f"{y_name} has {len(outputs)} output(s), but the model has {n_outputs}.")
     if classes is None:
-        target = _stack([read_values(each, "y_val") for each in outputs])
+        target = _stack([read_values(each, y_name) for each in outputs])
     else:
         pairs = zip(outputs, classes, strict=True)
-        target = _stack([match_classes(each, labels, "y_val") for each, labels in pairs])
-    weight = _sample_weights(sample_weight_val, len(matrix), "sample_weight_val")
-    weight = weigh_rows(weight, target, by_class, "sample_weight_val")
+        target = _stack([match_classes(each, labels, y_name) for each, labels in pairs])
+    weight = _sample_weights(sample_weight_val, len(matrix), weight_name)
+    weight = weigh_rows(weight, target, by_class, weight_name)
     return Dataset(schema, matrix, target, classes, weight)
 
 

@@ -1,6 +1,6 @@
 """Each row's weight, from `sample_weight` and `class_weight` with scikit-learn's meanings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,8 @@ def class_weights(
             f'class_weight must be "balanced", or one dict for each of the {len(classes)} '
             f"output(s) of y, but is {class_weight!r}."
         )
-    return [_listed(each, labels) for each, labels in zip(by_output, classes, strict=True)]
+    pairs = zip(by_output, classes, strict=True)
+    return [by_label(each, labels, "class_weight") for each, labels in pairs]
 
 
 @np.errstate(over="ignore")
@@ -54,16 +55,22 @@ def shares_as_rows(weight: Float64[np.ndarray, "rows"]) -> Float64[np.ndarray, "
     return weight * float(n_rows) if abs(total - 1) < SHARES_TOLERANCE else weight
 
 
-def _listed(class_weight: dict[Any, Any], classes: np.ndarray) -> Float64[np.ndarray, "classes"]:
-    weight = dict(zip(plain_labels(class_weight), class_weight.values(), strict=True))
+def by_label(
+    amounts: Mapping[Any, Any], classes: np.ndarray, name: str
+) -> Float64[np.ndarray, "classes"]:
+    """The parameter `name`, a dict, in the order of the classes. One that it leaves out has 1."""
+    amount = dict(zip(plain_labels(amounts), amounts.values(), strict=True))
     labels = plain_labels(classes)
     # A fold may lack a class, so a stray key is a mistake only if a class also goes unlisted.
-    if (strays := weight.keys() - labels) and (unlisted := set(labels) - weight.keys()):
+    if (strays := amount.keys() - labels) and (unlisted := set(labels) - amount.keys()):
         raise ValueError(
-            f"class_weight lists {sorted(strays, key=str)}, which y does not have, and leaves "
+            f"{name} lists {sorted(strays, key=str)}, which y does not have, and leaves "
             f"out {sorted(unlisted, key=str)}. Its keys must be the labels of y."
         )
-    weights = np.array([weight.get(label, 1.0) for label in labels], np.float64)
-    if not (np.isfinite(weights) & (weights >= 0)).all():
-        raise ValueError(f"class_weight must be finite and not negative, but is {class_weight}.")
-    return weights
+    try:
+        listed = np.array([float(amount.get(label, 1.0)) for label in labels])
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must hold one number for a class, but is {amounts}.") from None
+    if not (np.isfinite(listed) & (listed >= 0)).all():
+        raise ValueError(f"{name} must be finite and not negative, but is {amounts}.")
+    return listed

@@ -152,14 +152,23 @@ class Rules(Sequence[Rule]):
                 column.append(cell)
         return table
 
-    def evaluate(self, X: Table, y: Values) -> dict[str, list[Any]]:
+    def evaluate(
+        self, X: Table, y: Values, sample_weight: Values | None = None
+    ) -> dict[str, list[Any]]:
         """How each rule does on these rows, as equal-length columns ready for a data frame.
 
         They are `node`, `conditions` and `prediction`, as in `to_dict`, and `n_rows`; then
-        `accuracy`, and the `share` of `class_label` if there is one; or, for regression, `mean`,
-        `mean_absolute_error` and `mean_squared_error`. A rule that no row reaches scores NaN.
+        `accuracy`, the `share` of `class_label` if there is one, and `mean_cost` under costs; or,
+        for regression, `mean`, `mean_absolute_error`, `mean_squared_error`, `quantile_10` and
+        `quantile_90`. A rule that no row reaches scores NaN.
+
+        A rule's figure is its `share`, or else its `accuracy` or `mean`. `training` is that
+        figure in training, `lower` and `upper` are its 95% limits now (Wilson's or Student's),
+        and `lift` is its ratio to that of all these rows. `training_row_share` and `row_share`
+        are the rule's share of the rows then and now, and `psi` its term of the population
+        stability index, in which an empty rule counts half a row.
         """
-        scores = scores_by_node(self._paths.tree, X, y, self._of_class)
+        scores = scores_by_node(self._paths.tree, X, y, self._of_class, sample_weight)
         return {
             "node": list(self._nodes),
             "conditions": [rule._premise(full=True) for rule in self],

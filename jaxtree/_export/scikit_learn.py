@@ -24,6 +24,11 @@ MIDPOINT_GAP_IN_STEPS = 50
 def to_sklearn(
     tree: Tree, parameters: dict[str, Any]
 ) -> DecisionTreeClassifier | DecisionTreeRegressor:
+    if tree._costs is not None:
+        raise ValueError(
+            "to_sklearn cannot follow misclassification_cost, since a scikit-learn tree always "
+            "predicts the most probable class. Use to_onnx() or to_sql(), or fit with class_weight."
+        )
     threshold = tree.threshold.copy()
     for feature in np.unique(tree.feature[~tree._is_leaf]).tolist():
         _require_numbers(tree, feature)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Integer
 
+from jaxtree._data.costs import cost_weights
 from jaxtree._prune.bottom_up import split_savings
 from jaxtree._prune.path import PruningPath
 from jaxtree._prune.scale import shifted, with_finite_costs
@@ -74,21 +75,34 @@ def weakest_links(tree: Tree, cost: str) -> Links:
 
 
 def node_costs(tree: Tree, cost: str) -> Float[np.ndarray, "nodes"]:
-    """Each node's cost as a leaf, times its share of the training weight."""
+    """Each node's cost as a leaf, times its share of the training weight.
+
+    With misclassification costs, "impurity" and "error" are the expected cost, and "gini" and
+    "entropy" are of the weighted classes.
+    """
     weight = tree.weighted_n_node_samples
     if tree._classes is None:
         check_regression_cost(cost, tree._impurity_name)
-    if cost == "impurity" or tree._classes is None:
+    if tree._classes is None or (cost == "impurity" and tree._costs is None):
         return tree.impurity * (weight / weight[0])
     classes = tree._raw / weight[0]
+    if tree._costs is not None:
+        if cost in ("impurity", "error"):
+            return (classes[:, 0] @ tree._costs).min(-1)
+        classes = classes * cost_weights(tree._costs)
+    return total_impurity(classes, cost).mean(-1)
+
+
+def total_impurity(
+    classes: Float[np.ndarray, "... classes"], name: str
+) -> Float[np.ndarray, "..."]:
+    """Weight × the "error", "gini" or "entropy" (in bits) of these class weights."""
     total = classes.sum(-1, keepdims=True)
-    if cost == "error":
-        by_output = total[..., 0] - classes.max(-1)
-    elif cost == "gini":
-        by_output = (classes * ((total - classes) / total)).sum(-1)
-    else:
-        by_output = (classes * np.log2(total / np.where(classes > 0, classes, total))).sum(-1)
-    return by_output.mean(-1)
+    if name == "error":
+        return total[..., 0] - classes.max(-1)
+    if name == "gini":
+        return (classes * ((total - classes) / total)).sum(-1)
+    return (classes * np.log2(total / np.where(classes > 0, classes, total))).sum(-1)
 
 
 def check_regression_cost(cost: str, impurity_name: str) -> None:

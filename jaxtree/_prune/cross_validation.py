@@ -79,6 +79,19 @@ def squared_errors(tree: Tree, links: Links, sample: Sample) -> Float[np.ndarray
     return rises.cumsum() / sample.weight.sum() / (2 if halved else 1)
 
 
+def mean_costs(tree: Tree, links: Links, sample: Sample) -> Float[np.ndarray, "subtrees"]:
+    """The mean misclassification cost on the sample of each subtree on the path."""
+    assert tree._costs is not None
+    row, node, _ = ends = whole_and_blended(tree, sample)[0]
+    tally = Tally(tree)
+    tally.add(sample, ends)
+    tally.pass_up()
+    rises = np.bincount(links.step, tally.error_savings(ties=0))
+    predicted = tree._best_class(tree.value[:, 0])[node]
+    rises[0] = sample.weight[row] @ tree._costs[sample.y[row, 0], predicted]
+    return rises.cumsum() / sample.weight.sum()
+
+
 def _losses(
     tree: Tree,
     index: Integer[np.ndarray, "n"],

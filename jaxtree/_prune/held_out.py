@@ -80,16 +80,19 @@ class Tally:
             np.add.at(self.sums, parent, sums)
 
     def error_savings(self, ties: int) -> Float[np.ndarray, "nodes"]:
-        """The fall in wrong classes or squared error by each split; a tie takes the given sign."""
+        """The fall in wrong classes, cost or squared error by each split; a tie takes this sign."""
         tree = self.tree
         if tree._classes is None:
             scale = self.weight * (self._moves() ** 2).sum(-1).mean(-1)
             return self.squared_savings() + ties * LOSS_TIE * sum_children(tree, scale)
         best = tree._best_class(tree.value)[..., None]
-        right = np.take_along_axis(self.sums, best, -1)
-        right_before = np.take_along_axis(self.sums, best[tree._parent], -1)
-        saved = (right - right_before).mean((1, 2))
-        return sum_children(tree, saved + ties * LOSS_TIE * self.weight)
+        # By the class that is predicted: the weight that it gets right, or minus its cost.
+        merit, scale = self.sums, self.weight
+        if tree._costs is not None:
+            merit, scale = -(self.sums @ tree._costs), self.weight * tree._costs.max()
+        own = np.take_along_axis(merit, best, -1)
+        before = np.take_along_axis(merit, best[tree._parent], -1)
+        return sum_children(tree, (own - before).mean((1, 2)) + ties * LOSS_TIE * scale)
 
     def squared_savings(self) -> Float[np.ndarray, "nodes"]:
         """The fall in squared error by each split, classes counting as indicator vectors."""

@@ -20,6 +20,8 @@ def check_tree(tree: Tree) -> None:
     _check_splits(tree)
     _check_categories(tree)
     _check_statistics(tree)
+    _check_costs(tree)
+    _check_signs(tree)
 
 
 def require(condition: object, fault: str) -> None:
@@ -151,3 +153,25 @@ def _check_statistics(tree: Tree) -> None:
         require((tree.value >= 0) & (tree._raw >= 0), "a class has a negative share")
         for output, count in enumerate(tree.n_classes):
             require(tree.value[:, output, count:] == 0, "a class is out of range")
+
+
+def _check_costs(tree: Tree) -> None:
+    if (costs := tree._costs) is None:
+        return
+    takes_costs = tree._classes is not None and tree.n_outputs == 1 and not tree._blends
+    require(takes_costs, "a tree of this kind has no costs")
+    require(costs.shape == (tree.n_classes[0],) * 2, "the costs do not match the classes")
+    require(np.isfinite(costs) & (costs >= 0), "a cost is negative or no finite number")
+    require(costs.diagonal() == 0, "a right class has a cost")
+    require(len(costs) == 1 or costs.any(1), "a class has no cost")
+
+
+def _check_signs(tree: Tree) -> None:
+    if (signs := tree._isotonic_signs) is None:
+        return
+    require(signs.shape == (tree.n_features,), "the monotonic signs do not match the columns")
+    require(np.isin(signs, (-1, 0, 1)), "a monotonic sign is out of range")
+    require(signs[tree._schema.categorical] == 0, "categories have a monotonic sign")
+    has_order = tree.n_outputs == 1 and tree.n_classes[0] <= 2
+    is_plain = not (tree._blends or tree._may_stop.any()) and tree._n_children.max() <= 2
+    require(has_order and is_plain, "a tree of this kind has no monotonic signs")

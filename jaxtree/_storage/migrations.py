@@ -51,10 +51,11 @@ def _to_version_2(state: State) -> State:
 
 def _to_version_3(state: State) -> State:
     tree, spelling = state["tree"], state["spelling"]
+    # Version 1 did not record `saw_missing`, and version 2 left it out for such a model.
+    added: State = {"saw_missing": None, "keys": [], "costs": None, "isotonic_signs": None}
     return state | {
         "parameters": _parameters_of_version_3(state["estimator"], state["parameters"]),
-        # Version 1 did not record `saw_missing`, and version 2 left it out for such a model.
-        "tree": None if tree is None else {"saw_missing": None, "keys": []} | tree,
+        "tree": None if tree is None else added | tree,
         "spelling": None if spelling is None else _spelling_of_version_3(spelling),
         "forest": None,
         "out_of_bag": None,

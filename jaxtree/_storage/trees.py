@@ -24,8 +24,12 @@ _TREE_ARRAYS = {
     "raw_value": ("_raw", "<f8"),
     "class_rows": ("_counts", "<i8"),
 }
-# These are null where they are not known.
-_OPTIONAL_TREE_ARRAYS = {"saw_missing": ("_saw_missing", "|b1")}
+# These are null where they are not known, or do not apply.
+_OPTIONAL_TREE_ARRAYS = {
+    "saw_missing": ("_saw_missing", "|b1"),
+    "costs": ("_costs", "<f8"),
+    "isotonic_signs": ("_isotonic_signs", "<i8"),
+}
 
 
 def tree_state(tree: Tree, pickling: bool) -> dict[str, Any]:

@@ -229,7 +229,7 @@ def test_evaluation_scores_each_rule_on_the_rows_that_it_matches():
 
 def test_evaluation_gives_a_regression_rules_errors():
     rules = DecisionTreeRegressor().fit([[0], [1]], [10, 20]).rules(feature_names=["age"])
-    assert rules[:1].evaluate([[0], [0], [1]], [9, 13, 0]) == {
+    expected = {
         "node": [1],
         "conditions": ["age <= 0.5"],
         "prediction": [10],
@@ -238,6 +238,8 @@ def test_evaluation_gives_a_regression_rules_errors():
         "mean_absolute_error": [2],
         "mean_squared_error": [5],
     }
+    table = rules[:1].evaluate([[0], [0], [1]], [9, 13, 0])
+    assert {name: table[name] for name in expected} == expected
 
 
 def test_evaluation_on_the_training_rows_repeats_what_c45_blended():

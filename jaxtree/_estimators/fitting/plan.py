@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxtree._data.dataset import Dataset
+from jaxtree._estimators.fitting.costs import CostedGate, Costing
 from jaxtree._estimators.fitting.folds import Split
 from jaxtree._estimators.fitting.lookahead import better_tree
 from jaxtree._estimators.fitting.scoring import Scorer
@@ -22,6 +23,7 @@ from jaxtree._prune.collapse import collapse
 from jaxtree._prune.cost_complexity import prune_cost_complexity, weakest_links
 from jaxtree._prune.cross_validation import (
     compare_sizes,
+    mean_costs,
     spread_sizes,
     squared_errors,
     typical_alphas,
@@ -51,11 +53,13 @@ class Plan:
     ccp_cost: str
     confidence: float
     subtree_raising: bool
+    # By true and predicted class. `data` is free of them.
+    costs: Float[np.ndarray, "classes classes"] | None = None
     # For splitter="lookahead".
     goal: Goal | None = None
     # For "pre" and "reduced_error".
     validation: Dataset | None = None
-    # For "cv" and "cv_1se"; without a scorer, the squared or absolute error is scored.
+    # For "cv" and "cv_1se"; without a scorer, the cost or the squared or absolute error counts.
     folds: tuple[Split, ...] = ()
     scorer: Scorer | None = None
 
@@ -96,17 +100,26 @@ def _at_safe_scale(plan: Plan) -> tuple[Plan, int]:
 def _grow(plan: Plan) -> Tree:
     if plan.goal is not None:
         return _grow_together(plan, [None])[0]
-    gate = ValidationGate(_validation_sample(plan)) if plan.pruning == "pre" else None
-    tree = grow(plan.data, plan.options, gate=gate, verbose=plan.verbose, **plan.placement)
-    return _collapsed(plan, tree)
+    costing, gate = Costing(plan.data, plan.costs), None
+    if plan.pruning == "pre":
+        gate = CostedGate(ValidationGate(_validation_sample(plan)), costing)
+    data = costing.weighted_data()
+    tree = grow(data, plan.options, gate=gate, verbose=plan.verbose, **plan.placement)
+    return _collapsed(plan, costing.real_tree(tree))
 
 
 def _grow_together(plan: Plan, row_sets: list[Int[np.ndarray, "_"] | None]) -> list[Tree]:
-    data, options, goal = plan.data, plan.options, plan.goal
+    costing = Costing(plan.data, plan.costs)
+    data, options, goal = costing.weighted_data(), plan.options, plan.goal
     if goal is None:
-        return grow_together(data, options, row_sets, verbose=plan.verbose, **plan.placement)
-    rivals = grow_rivals(data, options, goal, row_sets, verbose=plan.verbose, **plan.placement)
-    return [better_tree(pair, goal) for pair in rivals]
+        trees = grow_together(data, options, row_sets, verbose=plan.verbose, **plan.placement)
+    else:
+        if plan.costs is not None:
+            # The search knows nothing of expected costs, so alpha acts only in the pruning.
+            goal = replace(goal, alpha=0.0)
+        rivals = grow_rivals(data, options, goal, row_sets, verbose=plan.verbose, **plan.placement)
+        trees = [better_tree(pair, goal) for pair in rivals]
+    return [costing.real_tree(tree) for tree in trees]
 
 
 def _collapsed(plan: Plan, tree: Tree) -> Tree:
@@ -161,6 +174,8 @@ def _cross_validate(plan: Plan, shift: int) -> Fitted:
 def _score_name(plan: Plan) -> str:
     if plan.scorer is not None:
         return plan.scorer.name
+    if plan.costs is not None:
+        return "negative mean cost"
     if plan.options.criterion == "absolute_error":
         return "negative mean absolute error"
     return "negative mean squared error" if plan.data.classes is None else "negative Brier score"
@@ -175,7 +190,7 @@ def _score_fold(
     if plan.scorer is None:
         sample = Sample.of(plan.data, fold.test, **plan.placement)
         errors = absolute_errors if plan.options.criterion == "absolute_error" else squared_errors
-        return -errors(tree, links, sample)[steps]
+        return -(errors if plan.costs is None else mean_costs)(tree, links, sample)[steps]
     distinct, index = np.unique(steps, return_inverse=True)
     subtrees = (collapse_nodes(tree, links.step <= step) for step in distinct)
     in_own_unit = (scale.shift_tree(subtree, -shift) for subtree in subtrees)

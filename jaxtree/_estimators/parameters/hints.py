@@ -20,6 +20,7 @@ ClassWeight: TypeAlias = dict[Any, float] | list[dict[Any, float]] | Literal["ba
 Cost: TypeAlias = Literal["impurity", "entropy", "gini", "error"]
 Devices: TypeAlias = str | jax.Device | Sequence[jax.Device] | None
 Folds: TypeAlias = int | Splitter | Iterable[tuple[ArrayLike, ArrayLike]] | None
+MisclassificationCost: TypeAlias = Mapping[Any, float] | ArrayLike | None
 Pruning: TypeAlias = Literal["pre", "reduced_error", "cv", "cv_1se"] | None
 ClassifierPruning: TypeAlias = Pruning | Literal["pessimistic"]
 Scoring: TypeAlias = str | Callable[..., float] | None

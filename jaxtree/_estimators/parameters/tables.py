@@ -192,6 +192,13 @@ CART_CLASSIFIER = {
         'How a split is scored. `"log_loss"` is `"entropy"`. `"gain_ratio"` chooses each '
         "column's split by information gain, and the column by gain ÷ split entropy.",
     ),
+    "misclassification_cost": Parameter(
+        [instance("dict", Mapping), unchecked("matrix"), NONE],
+        "The cost of getting each label wrong (1 if it is left out), or a matrix of true by "
+        "predicted class, in the order of `classes_`. Splits weigh each class by its row's sum. "
+        "`predict`, pruning and cross-validation go by expected cost, and `predict_proba` keeps "
+        "the real rates. It needs one output, and no `class_weight`.",
+    ),
 }
 
 CART_REGRESSOR = {

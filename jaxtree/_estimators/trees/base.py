@@ -28,6 +28,7 @@ from jaxtree._estimators.fitting.scoring import Scorer
 from jaxtree._estimators.parameters.attributes import ATTRIBUTES
 from jaxtree._estimators.parameters.options import check_groups, check_pruning, count_features
 from jaxtree._estimators.parameters.tables import CROSS_VALIDATED, HOLD_OUT
+from jaxtree._estimators.trees.editor import Editor
 from jaxtree._estimators.trees.fitted_tree import FittedTree
 from jaxtree._estimators.trees.importances import feature_importances
 from jaxtree._estimators.trees.pruned import PruningMixin
@@ -112,6 +113,22 @@ class BaseTree(PruningMixin, ReadingMixin, Estimator):
         )
         return self
 
+    def edit(self, X: Table, y: Values, sample_weight: Values | None = None) -> Editor[Self]:
+        """An editor with this model's splits, and with every count and value from these rows.
+
+        It has `candidates`, `split`, `collapse` and `grow`, and prints as the tree. Its `model()`
+        is a new fitted estimator; this one never changes. C4.5's trees cannot be edited.
+
+        Examples
+        --------
+        >>> from jaxtree import DecisionTreeRegressor
+        >>> X, y = [[18], [27], [44], [61]], [1, 3, 8, 10]
+        >>> editor = DecisionTreeRegressor(max_depth=1).fit(X, y).edit(X, y)
+        >>> editor.split(0, "x0", at=50).model().predict([[40], [60]]).tolist()
+        [4.0, 10.0]
+        """
+        return Editor(self, X, y, sample_weight)
+
     def apply(self, X: Table, check_input: bool = True) -> Integer[np.ndarray, "rows"]:
         """The node where each row stops: a leaf, unless a multiway or C4.5 split cannot pass it."""
         return self._walk(batch.apply, X)
@@ -167,6 +184,10 @@ class BaseTree(PruningMixin, ReadingMixin, Estimator):
         """What a search is to minimise; None for greedy growth."""
         return None
 
+    def _costs(self, data: Dataset) -> Float[np.ndarray, "classes classes"] | None:
+        """By true and predicted class; None where all errors count alike."""
+        return None
+
     def _plan(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, held_out: tuple[Any, Any, Any]
     ) -> Plan:
@@ -188,6 +209,7 @@ class BaseTree(PruningMixin, ReadingMixin, Estimator):
         plan = Plan(
             data=data,
             options=options,
+            costs=self._costs(data),
             goal=self._goal(options),
             placement=self._placement(),
             verbose=bool(self.verbose),

@@ -10,6 +10,7 @@ from sklearn.base import RegressorMixin
 from sklearn.tree import BaseDecisionTree
 from sklearn.utils import Tags
 
+from jaxtree._data.costs import read_costs
 from jaxtree._data.dataset import Dataset
 from jaxtree._data.hints import CategoryOrder, Table
 from jaxtree._data.targets import check_counts
@@ -25,6 +26,7 @@ from jaxtree._estimators.parameters.hints import (
     Cost,
     Devices,
     Folds,
+    MisclassificationCost,
     Pruning,
     Scoring,
     Seed,
@@ -130,6 +132,9 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
 
     _parameters: ClassVar = tables.CART_CLASSIFIER
 
+    class_weight: Any
+    misclassification_cost: Any
+
     def __init__(
         self,
         *,
@@ -145,6 +150,7 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         class_weight: ClassWeight = None,
+        misclassification_cost: MisclassificationCost = None,
         monotonic_cst: Signs = None,
         multiway: bool = False,
         min_samples_category: int | Literal["auto"] = "auto",
@@ -163,6 +169,17 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
         verbose: bool = False,
     ) -> None:
         self._keep(locals())
+
+    def _costs(self, data: Dataset) -> Float[np.ndarray, "classes classes"] | None:
+        if self.misclassification_cost is None or data.classes is None:
+            return None
+        if self.class_weight is not None:
+            raise ValueError(
+                "misclassification_cost cannot go with class_weight, since the costs weigh the "
+                "classes themselves. Leave out one of the two. To undo the oversampling of a "
+                "class, pass sample_weight."
+            )
+        return read_costs(self.misclassification_cost, data.classes)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

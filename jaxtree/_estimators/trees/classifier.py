@@ -19,7 +19,10 @@ class TreeClassifier(Classifier, BaseTree):
     __metadata_request__predict_proba: ClassVar = {"check_input": UNUSED}
 
     def predict(self, X: Table, check_input: bool = True) -> Shaped[np.ndarray, "rows *outputs"]:
-        """Each row's most probable class; the first in `classes_` wins a tie."""
+        """Each row's most probable class, or under `misclassification_cost` its cheapest.
+
+        The first in `classes_` wins a tie.
+        """
         return stack_labels(self._walk(batch.labels, X))
 
     def predict_proba(self, X: Table, check_input: bool = True) -> Shares | list[Shares]:

@@ -10,6 +10,7 @@ from typing import Any, Literal, Self
 from jaxtree._data.hints import Table, Values
 from jaxtree._data.reading import read_validation
 from jaxtree._data.weights import class_weights
+from jaxtree._edit.isotonic import with_isotonic_leaves
 from jaxtree._estimators.parameters.hints import Cost
 from jaxtree._estimators.parameters.tables import CROSS_VALIDATED
 from jaxtree._estimators.trees.fitted_tree import FittedTree
@@ -85,6 +86,7 @@ class PruningMixin:
             _by_pessimism(model, confidence)
         else:
             model.tree_ = prune_redundant(model.tree_)
+        model.tree_ = FittedTree.of(with_isotonic_leaves(model.tree_))
         return model
 
     def pruning_path(self, ccp_cost: Cost = "impurity") -> PruningPath:

@@ -1,0 +1,1 @@
+"""Editing a tree by hand, and estimating its nodes anew from other rows, on the host."""
