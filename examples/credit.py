@@ -39,8 +39,10 @@ clean, in_arrears = editor.children(0)
 editor.grow(clean, max_leaf_nodes=5).grow(in_arrears, max_leaf_nodes=2)
 print(f"With the business's first split\n{editor}\n")
 
-# Whole years read better than halves, and the subtrees below stay.
-editor.split(clean, "Seniority", at=2).split(in_arrears, "Seniority", at=5)
+# Round numbers read better. A threshold that moves keeps the subtrees below it.
+low_income, high_income = editor.split(clean, "Income", at=100).children(clean)
+for node, years in ((low_income, 15), (high_income, 5), (in_arrears, 10)):
+    editor.split(node, "Seniority", at=years)
 print(f"With round thresholds\n{editor}\n")
 
 final = editor.model()
