@@ -1,6 +1,7 @@
 """`misclassification_cost`: weighted splits, real rates, and decisions by expected cost."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import onnxruntime
@@ -197,3 +198,22 @@ def test_costs_refuse_class_weight_and_several_outputs():
         model.fit([[0], [1]], [[0, 1], [1, 0]])
     with pytest.raises(ValueError, match="cannot go with class_weight"):
         model.set_params(class_weight="balanced").fit([[0], [1]], [0, 1])
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"_costs": MATRIX[:2]},
+        {"_costs": -MATRIX},
+        {"_costs": MATRIX + 1},
+        {"_costs": MATRIX * [[0], [1], [1]]},
+        {"_isotonic_signs": np.array([1])},
+        {"_isotonic_signs": np.array([1, 0, 0])},
+    ],
+)
+def test_a_file_with_impossible_costs_or_signs_is_refused(damage, tmp_path):
+    model = fitted(*three_classes(), max_depth=1)
+    model.tree_ = replace(model.tree_, **damage)
+    model.save(tmp_path / "model")
+    with pytest.raises(ValueError, match=r"damaged: .*(cost|signs)"):
+        load(tmp_path / "model")

@@ -23,6 +23,7 @@ from jaxtree import (
 from jaxtree._data.reading import read_training
 from jaxtree._edit.estimate import reestimate
 from jaxtree._storage.checks import check_tree
+from tests import saved_models
 from tests.databases import connect
 from tests.edit.tables import loans
 
@@ -235,6 +236,19 @@ def test_a_multiway_split_loses_absent_categories_and_gains_new_ones(form):
     assert edited.predict(X).tolist() == [1, 1, 0, 0]
     assert edited.to_jax().predict(edited.encode(X)).tolist() == [1, 1, 0, 0]
     assert edited.apply(pd.DataFrame({"z": 0, "sky": ["fog"]})) == [0]
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("name", ["cart", "regressor", "id3"])
+def test_a_model_of_an_earlier_release_can_be_edited(version, name):
+    model = load(saved_models.FOLDER / f"version_{version}" / f"{name}.jaxtree")
+    X, _ = saved_models.table()
+    y = model.predict(X)
+    editor = model.edit(X, y)
+    assert_array_equal(editor.model().predict(X), y)
+    edited = editor.split(0, "size", 2).grow(editor.children(0)[0], max_depth=2).model()
+    check_tree(edited.tree_)
+    assert edited.tree_.n_node_samples[1] in ((X["size"] <= 2).sum(), (~(X["size"] > 2)).sum())
 
 
 def test_reestimating_is_a_function_of_a_tree_and_rows():
