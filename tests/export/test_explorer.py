@@ -167,6 +167,12 @@ def test_a_weighted_share_comes_with_the_plain_one(visit):
     assert page.figures()["a"] == ["(1, or 25.0% of rows) 50.0%"]
 
 
+def test_the_script_rounds_a_share_as_python_does(visit):
+    model = stump([0] * 16, "a" + "b" * 15)
+    [page] = visit(model.to_html(class_label="a"))
+    assert page.each(".rule b") == ["6.2% a"] and page.figures()["a"] == ["(1) 6.2%"]
+
+
 def test_one_steps_through_a_columns_splits_from_the_largest(visit):
     model = mixed_model("cart")
     [page], tree = visit(model.to_html()), model.tree_

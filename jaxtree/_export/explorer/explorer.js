@@ -10,9 +10,13 @@
 
   const count = new Intl.NumberFormat("en-US").format;
   const plural = (n, one, many) => `${count(n)} ${n === 1 ? one : many}`;
-  // Only all reads 100%, and only none 0%.
-  const percent = (share) =>
-    `${share % 1 ? (100 * Math.min(Math.max(share, 0.001), 0.999)).toFixed(1) : 100 * share}%`;
+
+  /** As `formatting.percent`: only all reads 100%, only none 0%, and a tie rounds to even. */
+  function percent(share) {
+    if (share === 0 || share === 1) return `${100 * share}%`;
+    const x = 100 * Math.min(Math.max(share, 0.001), 0.999);
+    return `${(x % 1 === 0.25 ? x - 0.05 : x).toFixed(1)}%`;
+  }
 
   function named(fields, values) {
     const object = {};
@@ -588,6 +592,8 @@
       el("p", { class: "remarks" }, header.remarks),
       leafList(app),
     );
+    const letters = nodes.reduce((x, node) => Math.max(x, node.prediction.length), 0);
+    explorer.style.setProperty("--letters", letters);
     app.choose(top);
     // The shadow root keeps styles apart both ways, and hides the text that stood in.
     host.attachShadow({ mode: "open" }).append(el("style", {}, css), explorer);
