@@ -85,5 +85,5 @@ def _native(forest: Forest, members: Sequence[Member]) -> Any:
     """The core's copy of these trees, which it has checked."""
     has_classes, scale = forest._classes is not None, summing_scale(forest)
     trees = ((each.packed, leaf_values(each.packed, has_classes) * scale) for each in members)
-    n_splits = sum(len(each.packed.threshold) for each in members)
-    return core().Forest(trees, len(forest._schema.columns), prod(forest.value_shape), n_splits)
+    n_nodes = sum(len(each.packed.feature) for each in members)
+    return core().Forest(trees, len(forest._schema.columns), prod(forest.value_shape), n_nodes)

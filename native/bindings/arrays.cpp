@@ -68,13 +68,17 @@ void HeldMatrix::read_compressed_rows(nb::handle object) {
 }
 
 void run_released(Pool& pool, const Task& task, const std::function<void()>& report) {
-  const nb::gil_scoped_release released;
   const auto poll = [&] {
     const nb::gil_scoped_acquire held;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
     if (report) report();
   };
-  pool.run(poll, task);
+  {
+    const nb::gil_scoped_release released;
+    pool.run(poll, task);
+  }
+  // Left pending, Ctrl-C may next meet JAX's callback in the garbage collector, which loses it.
+  poll();
 }
 
 }  // namespace jaxtree

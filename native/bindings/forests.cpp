@@ -7,8 +7,8 @@ namespace {
 
 // `trees` yields pairs of a `PackedTree` and its leaves' values. All is copied as it is checked.
 void read_forest(Forest* forest, nb::handle trees, size_t n_features, size_t width,
-                 size_t n_splits) {
-  Forest read(n_features, width, n_splits);
+                 size_t n_nodes) {
+  Forest read(n_features, width, n_nodes);
   for (const nb::handle pair : trees) {
     const nb::object tree = pair[0];
     const auto integers = [&](const char* name) { return Array<int64_t>(tree.attr(name)); };

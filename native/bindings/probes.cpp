@@ -17,7 +17,8 @@ nb::tuple score_and_bound(nb::handle criterion, nb::handle through, nb::handle t
   const Array<int64_t> left(through);
   const size_t n_cuts = left.size() / width;
   Node node;
-  node.total = Array<int64_t>(total, width).copy();
+  const Array<int64_t> whole(total, width);
+  node.total = Stats(whole.data(), whole.data() + width);
   node.size = static_cast<size_t>(problem.layout.rows(node.total.data()));
   node.scale.span = span;
 

@@ -63,6 +63,8 @@ Problem read_problem(nb::handle problem, size_t n_columns, size_t small_node) {
       .is_limited = flag(problem, "is_limited"),
       .multiway = flag(problem.attr("options"), "multiway"),
       .draws_ties = flag(problem.attr("options"), "draws_ties"),
+      .has_plain_cuts = !flag(rules, "missing_apart") && !flag(rules, "monotonic") &&
+                        !is_text(problem.attr("criterion").attr("impurity_name"), "absolute_error"),
       .small_node = small_node,
   };
 }
@@ -100,7 +102,7 @@ void read_scales(nb::handle scale, const Layout& layout, std::span<Node> nodes) 
       centre(scale.attr("centre"), count * n_targets);
   for (size_t at = 0; at < count; ++at) {
     Scale& own = nodes[at].scale;
-    own = {unit[at], std::vector<double>(n_targets), factor[at], span[at]};
+    own = {unit[at], ByOutput(n_targets), factor[at], span[at]};
     for (size_t output = 0; output < n_targets; ++output)
       own.centre[output] = centre[output * count + at];
   }
@@ -121,7 +123,7 @@ std::vector<Node> read_query(nb::handle query, const Growth& growth) {
   const Array<double> tie_scale(query.attr("tie_scale"), count);
   for (size_t at = 0; at < count; ++at) {
     Node& node = nodes[at];
-    node.total.resize(layout.width());
+    node.total = Stats(layout.width());
     for (size_t stat = 0; stat < layout.width(); ++stat)
       node.total[stat] = total[stat * count + at];
     node.limits = {min_rows[at], min_weight[at], unit[at], lower[at], upper[at]};

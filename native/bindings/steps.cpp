@@ -67,10 +67,10 @@ std::vector<T> column_of(const Records& records, const Read& read) {
 }
 
 // A field that has `width` items in each record, as items x records.
-template <class T, class Record>
-nb::object table_of(const std::vector<Record>& records, std::vector<T> Record::* field,
+template <class Items, class Record>
+nb::object table_of(const std::vector<Record>& records, Items Record::* field,
                     size_t width) {
-  std::vector<T> items(width * records.size());
+  std::vector<std::ranges::range_value_t<Items>> items(width * records.size());
   for (size_t at = 0; at < records.size(); ++at) {
     for (size_t item = 0; item < width; ++item)
       items[item * records.size() + at] = (records[at].*field)[item];
@@ -130,8 +130,9 @@ class Steps {
     const Array<uint64_t> keys(draw_keys, pairs.node.size());
     std::vector<std::vector<Split>> found(nodes.size());
     for_pairs_by_node(nodes, pairs, [&](Worker& worker, size_t at, Range own) {
-      found[at] =
-          jaxtree::draw_cuts(worker, *growth_, nodes[at], pairs.columns(own), part_of(keys, own));
+      const Request request{pairs.columns(own), true, true};
+      found[at] = jaxtree::draw_cuts(worker, *growth_, nodes[at], request,
+                                     [&](size_t place) { return keys[own.start + place]; });
     });
     return to_python(found);
   }

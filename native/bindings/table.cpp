@@ -83,7 +83,6 @@ nb::list OpenTable::grow_trees(nb::handle problem, nb::handle roots, nb::handle 
     trees[root] = grow_tree(worker, growth, options, path[root], watched);
   };
   run([&](Worker& worker) { worker.for_each(trees.size(), grow); }, tell);
-  tell();
   nb::list grown;
   for (FlatTree& tree : trees) grown.append(to_dict(std::move(tree)));
   return grown;

@@ -51,6 +51,8 @@ struct Problem {
   bool multiway = false;
   // Of the columns that tie, the first in the node's draw wins, and not the lowest.
   bool draws_ties = false;
+  // Any two values have a cut between them, whose sides' sums alone say if it is allowed.
+  bool has_plain_cuts = false;
   // A node with no more entries than this is sorted, and has no histograms.
   size_t small_node = 0;
 
@@ -84,23 +86,27 @@ struct Problem {
   // The score of one split; minus infinity if the limits forbid it.
   double limited_score(const Stats& left, const Stats& total, const Limits& limits,
                        int sign = 0) const {
-    const int64_t a = layout.weight(left.data()), b = layout.weight(total.data()) - a;
-    const int64_t left_rows = layout.counted ? left.back() : a;
-    const int64_t right_rows = layout.counted ? total.back() - left_rows : b;
+    return with_criterion([&]<class Formulas>(Formulas) {
+      return score_by<Formulas>(left.data(), total.data(), limits, sign);
+    });
+  }
+
+  template <class Formulas>
+  double score_by(const int64_t* left, const int64_t* total, const Limits& limits, int sign) const {
+    const int64_t a = layout.weight(left), b = layout.weight(total) - a;
+    const int64_t left_rows = layout.rows(left), right_rows = layout.rows(total) - left_rows;
     if (!limits.admits(a, left_rows) || !limits.admits(b, right_rows)) return -INFINITE;
     const size_t last = layout.n_sums() - 1;
     if (sign != 0 && !limits.keeps_direction(real(left[last]) / real(a),
                                              real(total[last] - left[last]) / real(b), sign)) {
       return -INFINITE;
     }
-    return with_criterion([&](auto formulas) {
-      double terms = 0;
-      for (size_t sum = 0; sum <= last; ++sum) {
-        if (layout.n_classes && total[sum] == 0) continue;
-        terms += formulas.term(left[sum], total[sum] - left[sum], a, b);
-      }
-      return formulas.combine(terms, a, b);
-    });
+    double terms = 0;
+    for (size_t sum = 0; sum <= last; ++sum) {
+      if (layout.n_classes && total[sum] == 0) continue;
+      terms += Formulas::term(left[sum], total[sum] - left[sum], a, b);
+    }
+    return Formulas::combine(terms, a, b);
   }
 };
 

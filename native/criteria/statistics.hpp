@@ -6,10 +6,17 @@
 #include <vector>
 
 #include "support/matrix.hpp"
+#include "support/small_vector.hpp"
 
 namespace jaxtree {
 
-using Stats = std::vector<int64_t>;
+using Stats = SmallVector<int64_t, 4>;
+// With an item for each of a node's categories, and with their statistics.
+template <class T>
+using ByCategory = SmallVector<T, 16>;
+using CategoryStats = SmallVector<int64_t, 48>;
+// With an item for each output.
+using ByOutput = SmallVector<double, 1>;
 
 // Classes: a weight for each output and class. Targets: a sum for each output, the weight and the
 // spread. Last comes the number of rows, if the layout is `counted`.
@@ -39,7 +46,7 @@ struct Layout {
 // A row has the integer weight q = weight * unit, and the target z = (y - centre) * factor.
 struct Scale {
   double unit = 1;
-  std::vector<double> centre;
+  ByOutput centre;
   double factor = 0;
   double span = 1;
   // What it was made for: the largest |y - centre|, and the heaviest weight.
@@ -52,10 +59,10 @@ struct Scale {
 struct NodeStats {
   Stats total;
   // Rows by class, where weights hide them.
-  std::vector<int64_t> counts;
+  Stats counts;
   // Of each output's targets.
-  std::vector<double> lowest;
-  std::vector<double> highest;
+  ByOutput lowest;
+  ByOutput highest;
   double heaviest = 0;
 };
 

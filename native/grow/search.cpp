@@ -1,8 +1,9 @@
 #include "grow/search.hpp"
 
-#include "grow/draws.hpp"
+#include "support/draws.hpp"
 #include "medians/median_subsets.hpp"
 #include "steps/histograms.hpp"
+#include "steps/lanes.hpp"
 #include "steps/open_bins.hpp"
 #include "steps/sides.hpp"
 #include "steps/sorted_nodes.hpp"
@@ -35,12 +36,12 @@ std::vector<Split> cuts_by_medians(Worker& worker, Growth& growth, const Node& n
 }
 
 // Each group goes left with even odds, but never none or all of several.
-std::vector<uint32_t> drawn_sides(size_t count, uint64_t key) {
-  std::vector<double> drawn(count);
+ByCategory<uint32_t> drawn_sides(size_t count, uint64_t key) {
+  ByCategory<double> drawn(count);
   for (size_t group = 0; group < count; ++group) drawn[group] = uniform(key, group + 1);
   const auto [least, greatest] = std::minmax_element(drawn.begin(), drawn.end());
   const double cut = smaller(larger(0.5, *least), std::nextafter(*greatest, *least));
-  std::vector<uint32_t> branch(count);
+  ByCategory<uint32_t> branch(count);
   for (size_t group = 0; group < count; ++group) branch[group] = drawn[group] > cut;
   return branch;
 }
@@ -61,6 +62,10 @@ std::vector<Split> find_cuts(Worker& worker, Growth& growth, Node& node, const R
   if (columns.empty()) return {};
   if (growth.problem.uses_medians()) return cuts_by_medians(worker, growth, node, columns, {});
 
+  if (!growth.is_large(node) && is_tiny(growth, node.size, request) && suits_lanes(growth, node)) {
+    node.order = {};
+    return search_all_pairs(worker, growth, node, request);
+  }
   if (growth.is_large(node) && !request.every_column) {
     if (request.is_drawn || node.histograms.index() == 0) {
       node.histograms = count_histograms(worker, growth, node, columns);
@@ -78,18 +83,21 @@ std::vector<Split> find_cuts(Worker& worker, Growth& growth, Node& node, const R
   return search_sorted(worker, growth, node, node.order, request.every_column);
 }
 
-std::vector<Split> draw_cuts(Worker& worker, Growth& growth, const Node& node, Columns columns,
-                             std::span<const uint64_t> keys) {
+std::vector<Split> draw_cuts(Worker& worker, Growth& growth, const Node& node,
+                             const Request& request, const KeyOf& key_of) {
   const Problem& problem = growth.problem;
+  const Columns columns = request.columns;
+  const auto pivot_of = [&key_of](size_t at, ValueRange range) {
+    const double share = uniform(key_of(at), 0);
+    const double pivot = range.least * (1 - share) + range.greatest * share;
+    // Rounding or an infinity may leave no row on a side.
+    return range.least <= pivot && pivot < range.greatest ? pivot : range.least;
+  };
+  if (suits_lanes(growth, node)) return search_pivots(worker, growth, node, request, pivot_of);
+
   std::vector<double> pivots(columns.size(), NO_VALUE);
   const std::vector<ValueRange> ranges = value_ranges(worker, growth, node, columns, pivots);
-  for (size_t at = 0; at < columns.size(); ++at) {
-    const auto [least, greatest] = ranges[at];
-    const double share = uniform(keys[at], 0);
-    const double pivot = least * (1 - share) + greatest * share;
-    // Rounding or an infinity may leave no row on a side.
-    pivots[at] = least <= pivot && pivot < greatest ? pivot : least;
-  }
+  for (size_t at = 0; at < columns.size(); ++at) pivots[at] = pivot_of(at, ranges[at]);
   if (problem.uses_medians()) return cuts_by_medians(worker, growth, node, columns, pivots);
 
   std::vector<LeftTotals> totals = left_totals(worker, growth, node, columns, pivots);
@@ -112,7 +120,7 @@ std::vector<Split> draw_cuts(Worker& worker, Growth& growth, const Node& node, C
 }
 
 Split split_categories(Worker& worker, Growth& growth, const Node& node, uint32_t column,
-                       std::optional<uint64_t> key) {
+                       std::optional<uint64_t> key, double floor) {
   const Stopwatch stopwatch = growth.time(worker, Stage::CATEGORIES);
   const Problem& problem = growth.problem;
   Tally tally = tally_categories(worker, growth, node, column);
@@ -138,7 +146,8 @@ Split split_categories(Worker& worker, Growth& growth, const Node& node, uint32_
   Split split;
   split.column = column;
   split.score = parting.score;
-  split.codes = std::move(tally.codes);
+  if (parting.score < floor) return split;
+  split.codes.assign(tally.codes.begin(), tally.codes.end());
   split.branches.resize(split.codes.size());
   // Sides stay as they were drawn. After a search, the lowest code's side is the first.
   for (size_t at = 0; at < split.codes.size() && split.score > -INFINITE; ++at) {

@@ -1,6 +1,7 @@
 #include "grow/subtree.hpp"
 
-#include "grow/draws.hpp"
+#include "support/draws.hpp"
+#include "grow/column_draws.hpp"
 #include "grow/search.hpp"
 #include "steps/partition.hpp"
 
@@ -55,21 +56,22 @@ class TreeGrower {
   struct Subtree {
     Worker& worker;
     Chapter& chapter;
-    std::deque<Pending> waiting;
+    std::vector<Pending> waiting;
     std::array<Summary, 2> summaries;
-    std::vector<std::pair<uint64_t, uint32_t>> draws;
+    ColumnDraws draws;
+    std::vector<uint32_t> numeric, categorical;
   };
 
   void give_away(Pending top) {
     subtrees_.add([this, shared = std::make_shared<Pending>(std::move(top))](Worker& worker) {
-      Subtree subtree{worker, records_.open_chapter(), {}, {}, {}};
+      Subtree subtree{worker, records_.open_chapter(), {}, {}, {}, {}, {}};
       subtree.waiting.push_back(std::move(*shared));
       grow_subtree(subtree);
     });
   }
 
   void grow_subtree(Subtree& subtree) {
-    std::deque<Pending>& waiting = subtree.waiting;
+    std::vector<Pending>& waiting = subtree.waiting;
     const auto n_columns = static_cast<double>(
         options_.max_features ? options_.max_features : growth_.table.matrix.n_columns);
     while (!waiting.empty()) {
@@ -79,7 +81,7 @@ class TreeGrower {
       while (!waiting.empty() && subtree.worker.can_give_away(SUBTREE_COST * n_columns *
                                                               double(waiting.front().node.size))) {
         give_away(std::move(waiting.front()));
-        waiting.pop_front();
+        waiting.erase(waiting.begin());
       }
       set_limits(parent);
       const std::optional<Split> split = find_split(subtree, parent);
@@ -140,13 +142,16 @@ class TreeGrower {
   std::vector<Split> candidates(Worker& worker, Pending& pending, const Request& numeric,
                                 Columns categorical) {
     Node& node = pending.node;
-    std::vector<uint64_t> keys(options_.draws_splits ? numeric.columns.size() : 0);
-    for (size_t at = 0; at < keys.size(); ++at)
-      keys[at] = draw_key(pending.path, numeric.columns[at]);
+    const auto key_of = [&](size_t at) { return draw_key(pending.path, numeric.columns[at]); };
     std::vector<Split> found = options_.draws_splits
-                                   ? draw_cuts(worker, growth_, node, numeric.columns, keys)
+                                   ? draw_cuts(worker, growth_, node, numeric, key_of)
                                    : find_cuts(worker, growth_, node, numeric);
+    if (categorical.empty()) return found;
     const size_t n_cuts = found.size(), count = categorical.size();
+    double floor = LOWEST;
+    for (size_t at = 0; at < n_cuts && !numeric.every_column; ++at) {
+      floor = larger(floor, problem_.open_floor(found[at].score, node.tie_scale));
+    }
     found.resize(n_cuts + count);
     const double cost = TALLY_COST * static_cast<double>(node.size * count);
     worker.for_ranges(count, cost, [&](Worker& own, size_t first, size_t stop) {
@@ -154,10 +159,10 @@ class TreeGrower {
         const uint32_t column = categorical[at];
         std::optional<uint64_t> key;
         if (options_.draws_splits) key = draw_key(pending.path, column);
-        found[n_cuts + at] = split_categories(own, growth_, node, column, key);
+        found[n_cuts + at] = split_categories(own, growth_, node, column, key, floor);
       }
     });
-    std::erase_if(found, [](const Split& split) { return !(split.score > -INFINITE); });
+    std::erase_if(found, [=](const Split& split) { return !(split.score >= floor); });
     return found;
   }
 
@@ -179,26 +184,20 @@ class TreeGrower {
   std::optional<Split> find_split(Subtree& subtree, Pending& pending) {
     const Table& table = growth_.table;
     if (options_.max_features == 0) {
-      return winner(pending,
-                    candidates(subtree.worker, pending, {table.numeric}, table.categorical));
-    }
-    auto& draws = subtree.draws;
-    draws.resize(table.matrix.n_columns);
-    for (uint32_t column = 0; column < draws.size(); ++column) {
-      draws[column] = {draw_key(pending.path, column), column};
+      const Request all{table.numeric, false, false, pending.path};
+      return winner(pending, candidates(subtree.worker, pending, all, table.categorical));
     }
     // Where no drawn column can split the node, the next in the order of the draw that can does.
-    for (size_t first = 0, stop = options_.max_features; first < draws.size(); stop *= 4) {
-      stop = std::min(stop, draws.size());
-      const auto batch = std::span(draws).subspan(first);
-      std::nth_element(batch.begin(), batch.begin() + int64_t(stop - first - 1), batch.end());
-      std::vector<uint32_t> numeric, categorical;
-      numeric.reserve(stop - first);
-      for (const auto& [key, column] : batch.first(stop - first)) {
-        (table.n_codes[column] ? categorical : numeric).push_back(column);
+    const size_t n_columns = table.matrix.n_columns;
+    for (size_t first = 0, stop = options_.max_features; first < n_columns; stop *= 4) {
+      stop = std::min(stop, n_columns);
+      subtree.numeric.clear();
+      subtree.categorical.clear();
+      for (const uint32_t column : subtree.draws.draw(pending.path, n_columns, first, stop)) {
+        (table.n_codes[column] ? subtree.categorical : subtree.numeric).push_back(column);
       }
-      std::sort(numeric.begin(), numeric.end());
-      auto found = candidates(subtree.worker, pending, {numeric, true, first > 0}, categorical);
+      const Request drawn{subtree.numeric, true, first > 0, pending.path};
+      auto found = candidates(subtree.worker, pending, drawn, subtree.categorical);
       if (found.empty()) {
         first = stop;
       } else if (first == 0) {

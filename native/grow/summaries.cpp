@@ -39,7 +39,7 @@ void summarise_classes(const Problem& problem, const Scale& scale, const NodeSta
   summary.weight = std::accumulate(summary.raw.data(), summary.raw.data() + n_classes, 0.0);
 
   // 1 - share would lose a light class beside a heavy one.
-  std::vector<double> share_after(n_classes);
+  SmallVector<double, 16> share_after(n_classes);
   double impurities = 0;
   summary.is_pure = true;
   for (size_t output = 0; output < layout.n_outputs; ++output) {
@@ -93,7 +93,7 @@ void summarise_targets(const Problem& problem, const Scale& scale, const NodeSta
 Scale coarse_scale(const Layout& layout) {
   Scale scale;
   scale.unit = layout.fractional ? COARSE_UNIT : 1;
-  scale.centre.resize(layout.n_classes ? 0 : layout.n_outputs);
+  scale.centre = ByOutput(layout.n_classes ? 0 : layout.n_outputs);
   return scale;
 }
 

@@ -127,8 +127,8 @@ Parting MedianSubsets::try_order(std::span<const double> key) const {
 
   const auto scores = score_by_medians(worker_, growth_, node_, places, is_cut, 0);
   const auto [cut, best] = first_best(growth_.problem, node_, scores);
-  Parting parting{best, {}};
-  for (const uint32_t end : next) parting.branch.push_back(end > cut + 1);
+  Parting parting{best, ByCategory<uint32_t>(groups_.count)};
+  std::ranges::transform(next, parting.branch.begin(), [=](uint32_t end) { return end > cut + 1; });
   return parting;
 }
 

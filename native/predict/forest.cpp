@@ -7,9 +7,12 @@ namespace jaxtree {
 namespace {
 
 // Walks that take their steps in turn, so that the processor overlaps their waits for memory.
-constexpr size_t IN_TURN = 256;
+constexpr size_t IN_TURN = 128;
 // Rows that pass through one tree before the next, while that tree is in the cache.
-constexpr size_t BLOCK_ROWS = 1 << 14;
+constexpr size_t BLOCK_ROWS = 1 << 16;
+// Steps between two looks at which walks have ended.
+constexpr size_t STEPS_PER_LOOK = 6;
+constexpr size_t CELLS_PER_WALK = 16;
 constexpr size_t LOW_CODES = 64;
 // Rough nanoseconds for a row and a tree.
 constexpr double WALK_COST = 30;
@@ -20,67 +23,105 @@ void require(bool condition, const char* fault) {
 
 bool is_branch(int64_t value) { return value == 0 || value == 1; }
 
+template <class Real, bool AreRowsWhole>
+struct DenseCells {
+  const Real* cells;
+  size_t row_stride;
+  size_t column_stride;
+
+  const Real* row(size_t number) const { return cells + number * row_stride; }
+  double operator()(const Real* own, size_t column) const {
+    return own[AreRowsWhole ? column : column * column_stride];
+  }
+};
+
+struct AnyCells {
+  const Matrix& matrix;
+
+  static size_t row(size_t number) { return number; }
+  double operator()(size_t own, size_t column) const { return matrix.at(own, column); }
+};
+
+// Of rows that lie end to end.
+bool any_missing(const Matrix& matrix, size_t first, size_t stop) {
+  return matrix.with_cells([&](const auto* cells) {
+    int n_missing = 0;
+    for (size_t at = first * matrix.row_stride; at < stop * matrix.row_stride; ++at) {
+      n_missing |= is_missing(cells[at]);
+    }
+    return n_missing != 0;
+  });
+}
+
 }  // namespace
 
-Forest::Forest(size_t n_features, size_t width, size_t n_splits)
+Forest::Forest(size_t n_features, size_t width, size_t n_nodes)
     : n_features_(n_features), width_(width), pure_leaves_(width) {
   require(width > 0 && n_features < CATEGORICAL, "it has no values, or too many columns");
-  splits_.reserve(n_splits);
-  prefer_huge_pages(splits_.data(), n_splits * sizeof(Split));
+  nodes_.reserve(n_nodes);
+  prefer_huge_pages(nodes_.data(), n_nodes * sizeof(Node));
 }
 
 void Forest::add(const PackedTree& tree) {
-  const size_t n_splits = tree.threshold.size(), first_split = splits_.size();
+  const size_t n_splits = tree.threshold.size();
   require(tree.feature.size() == 2 * n_splits + 1 && tree.value.size() == (n_splits + 1) * width_ &&
               tree.missing_branch.size() == n_splits && tree.unseen_branch.size() == n_splits &&
               tree.n_listed.size() == n_splits &&
               tree.category_code.size() == tree.category_branch.size(),
           "its arrays differ in length");
-  require(first_split + n_splits < LEAF && values_.size() / width_ + n_splits + 1 < LEAF &&
+  require(nodes_.size() + tree.feature.size() < UINT32_MAX &&
               high_codes_.size() + tree.category_code.size() < UINT32_MAX,
           "it has too many nodes");
-  splits_.resize(first_split + n_splits);
 
-  Link root = LEAF;
-  // The links that wait for their nodes, the next one last.
-  std::vector<Link*> open{&root};
+  // The branches that wait for their nodes, the next one last.
+  struct Branch {
+    size_t split;
+    size_t side;
+    bool takes_missing;
+  };
+  std::vector<Branch> open;
   size_t split = 0, leaf = 0, listed = 0;
   for (const int64_t feature : tree.feature) {
-    require(!open.empty() && (feature < 0 || split < n_splits), "its nodes are not one tree");
-    Link& link = *open.back();
-    open.pop_back();
-    if (feature < 0) {
-      link = add_leaf(tree.value.subspan(width_ * leaf++, width_));
-      continue;
+    const bool is_root = split + leaf == 0;
+    require((is_root || !open.empty()) && (feature < 0 || split < n_splits), "it has no tree");
+    const auto link = feature < 0 ? add_leaf(tree.value.subspan(width_ * leaf++, width_))
+                                  : static_cast<Link>(nodes_.size());
+    if (is_root) {
+      roots_.push_back(link);
+    } else {
+      auto& next = nodes_[open.back().split].next;
+      next[open.back().side] = link;
+      if (open.back().takes_missing) next[2] = link;
+      open.pop_back();
     }
+    if (feature < 0) continue;
+
     require(static_cast<size_t>(feature) < n_features_, "a split's column is out of range");
     require(is_branch(tree.missing_branch[split]), "a branch is out of range");
-    link = static_cast<Link>(first_split + split);
-    Split& own = splits_[link] = {tree.threshold[split], static_cast<uint32_t>(feature), {}};
+    Node& node = nodes_.emplace_back(Node{tree.threshold[split], static_cast<uint32_t>(feature), {}});
     size_t left = 0;
-    if (is_missing(own.threshold)) {
-      own = {static_cast<double>(subsets_.size()), own.feature | CATEGORICAL, {}};
+    if (is_missing(node.threshold)) {
+      node = {static_cast<double>(subsets_.size()), node.feature | CATEGORICAL, {}};
       add_subset(tree, listed, tree.n_listed[split], tree.unseen_branch[split]);
       listed += tree.n_listed[split];
       left = tree.unseen_branch[split];
     }
-    // Until the children are known, which of the two it is.
-    own.next[2] = static_cast<Link>(left ^ tree.missing_branch[split++]);
-    open.insert(open.end(), {&own.next[1 - left], &own.next[left]});
+    const bool missing_right = tree.missing_branch[split++] == 1;
+    open.push_back({link, 1 - left, missing_right});
+    open.push_back({link, left, !missing_right});
   }
-  for (Split& own : std::span(splits_).subspan(first_split)) own.next[2] = own.next[own.next[2]];
-  roots_.push_back(root);
 }
 
 Forest::Link Forest::add_leaf(std::span<const double> value) {
-  const auto link = static_cast<Link>(values_.size() / width_) | LEAF;
+  const auto link = static_cast<Link>(nodes_.size());
   const auto one = std::find(value.begin(), value.end(), 1.0);
   if (one != value.end() && size_t(std::count(value.begin(), value.end(), 0.0)) == width_ - 1) {
     Link& pure = pure_leaves_[one - value.begin()];
     if (pure != 0) return pure;
     pure = link;
   }
-  values_.insert(values_.end(), value.begin(), value.end());
+  nodes_.push_back({width_ == 1 ? value[0] : double(values_.size()), 0, {link, link, link}});
+  if (width_ > 1) values_.insert(values_.end(), value.begin(), value.end());
   return link;
 }
 
@@ -114,61 +155,88 @@ bool Forest::is_in(const Subset& subset, double code) const {
   return *found == wanted;
 }
 
-// Each walk starts at a split, and leaves its leaf at its number in `ends`.
-template <bool HasCategories, class Read>
-void Forest::descend(std::span<Walk> walks, Link* ends, const Read& read) const {
-  const Split* splits = splits_.data();
-  while (!walks.empty()) {
-    size_t n_kept = 0;
-    for (const auto [row, at, number] : walks) {
-      const Split& split = splits[at];
-      const double value = read(row, split.feature & ~CATEGORICAL);
-      size_t branch = value > split.threshold;
-      if (HasCategories && split.feature >= CATEGORICAL) {
-        branch = is_in(subsets_[static_cast<size_t>(split.threshold)], value);
-      }
-      const Link next = ends[number] = split.next[branch + 2 * size_t{is_missing(value)}];
-      walks[n_kept] = {row, next, number};
-      n_kept += next < LEAF;
-    }
-    walks = walks.first(n_kept);
+// Take each row from its root in `ends` to its leaf.
+template <bool HasCategories, bool HasMissing, class Read>
+void Forest::descend(std::span<Link> ends, const size_t* rows, const Read& read) const {
+  const Node* nodes = nodes_.data();
+  std::array<decltype(read.row(0)), IN_TURN> cells;
+  std::array<Link, IN_TURN> place, number;
+  size_t n_moving = ends.size();
+  for (Link at = 0; at < n_moving; ++at) {
+    cells[at] = read.row(rows[at]);
+    place[at] = ends[at];
+    number[at] = at;
   }
+  while (n_moving > 0) {
+    for (size_t step = 0; step < STEPS_PER_LOOK; ++step) {
+#pragma GCC unroll 4
+      for (size_t at = 0; at < n_moving; ++at) {
+        const Node& node = nodes[place[at]];
+        const double value = read(cells[at], node.feature & (HasCategories ? ~CATEGORICAL : ~0U));
+        size_t branch = value > node.threshold;
+        if (HasCategories && node.feature >= CATEGORICAL) {
+          branch = is_in(subsets_[static_cast<size_t>(node.threshold)], value);
+        }
+        place[at] = node.next[branch + 2 * size_t{HasMissing && is_missing(value)}];
+      }
+    }
+    // In a loop of its own, so that no store's place waits for memory.
+    std::array<uint32_t, IN_TURN> goes_on;
+    for (size_t at = 0; at < n_moving; ++at) goes_on[at] = nodes[place[at]].next[0] != place[at];
+    for (size_t at = 0; at < n_moving; ++at) ends[number[at]] = place[at];
+    size_t n_kept = 0;
+    for (size_t at = 0; at < n_moving; ++at) {
+      cells[n_kept] = cells[at];
+      place[n_kept] = place[at];
+      number[n_kept] = number[at];
+      n_kept += goes_on[at];
+    }
+    n_moving = n_kept;
+  }
+}
+
+void Forest::descend(std::span<Link> ends, const size_t* rows, const Matrix& matrix,
+                     bool has_missing) const {
+  if (matrix.is_sparse()) {
+    descend<true, true>(ends, rows, AnyCells{matrix});
+    return;
+  }
+  matrix.with_cells([&]<class Real>(const Real* cells) {
+    const DenseCells<Real, false> strided{cells, matrix.row_stride, matrix.column_stride};
+    if (!subsets_.empty()) {
+      descend<true, true>(ends, rows, strided);
+    } else if (has_missing || matrix.column_stride != 1) {
+      descend<false, true>(ends, rows, strided);
+    } else {
+      descend<false, false>(ends, rows, DenseCells<Real, true>{cells, matrix.row_stride, 1});
+    }
+  });
 }
 
 // Walks are taken tree by tree. With few rows, those of several trees are under way at once.
 void Forest::add_block(const Worker& worker, const Matrix& matrix, std::span<const uint32_t> rows,
                        size_t first, size_t stop, double* total) const {
-  std::array<Walk, IN_TURN> walks;
+  // Looking for missing values must cost less than it saves.
+  const bool looks = rows.empty() && !matrix.is_sparse() && matrix.column_stride == 1 &&
+ matrix.row_stride == matrix.n_columns &&
+                     matrix.n_columns <= CELLS_PER_WALK * roots_.size();
+  const bool has_missing = !looks || any_missing(matrix, first, stop);
   std::array<Link, IN_TURN> ends;
   std::array<size_t, IN_TURN> row_of;
-  const size_t stride = matrix.is_sparse() ? 1 : matrix.row_stride;
   for (size_t tree = 0, next = first; tree < roots_.size();) {
-    uint32_t count = 0, n_walks = 0;
+    size_t count = 0;
     for (; count < IN_TURN && tree < roots_.size(); ++count) {
       row_of[count] = rows.empty() ? next : rows[next];
       ends[count] = roots_[tree];
-      walks[n_walks] = {row_of[count] * stride, roots_[tree], count};
-      n_walks += roots_[tree] < LEAF;
       if (++next < stop) continue;
       next = first;
       ++tree;
     }
     worker.check();
-    const std::span started(walks.data(), n_walks);
-    if (matrix.is_sparse()) {
-      descend<true>(started, ends.data(),
-                    [&](size_t row, size_t at) { return matrix.at(row, at); });
-    } else {
-      matrix.with_cells([&](const auto* cells) {
-        const auto read = [cells, step = matrix.column_stride](size_t row, size_t column) {
-          return cells[row + column * step];
-        };
-        subsets_.empty() ? descend<false>(started, ends.data(), read)
-                         : descend<true>(started, ends.data(), read);
-      });
-    }
+    descend({ends.data(), count}, row_of.data(), matrix, has_missing);
     for (size_t at = 0; at < count; ++at) {
-      const double* value = &values_[(ends[at] - LEAF) * width_];
+      const double& own = nodes_[ends[at]].threshold;
+      const double* value = width_ == 1 ? &own : &values_[static_cast<int64_t>(own)];
       double* sum = total + row_of[at] * width_;
       for (size_t item = 0; item < width_; ++item) sum[item] += value[item];
     }

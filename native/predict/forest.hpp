@@ -23,8 +23,8 @@ struct PackedTree {
 
 class Forest {
  public:
-  // Each leaf has `width` values. It makes room for so many splits.
-  Forest(size_t n_features, size_t width, size_t n_splits);
+  // Each leaf has `width` values. It makes room for so many nodes.
+  Forest(size_t n_features, size_t width, size_t n_nodes);
 
   size_t n_features() const { return n_features_; }
   size_t width() const { return width_; }
@@ -35,13 +35,13 @@ class Forest {
                   double* total) const;
 
  private:
-  // A split's place, or with this bit a row of `values_`.
+  // A node's place.
   using Link = uint32_t;
-  static constexpr Link LEAF = 1U << 31;
   // In `feature`. Such a split has its `Subset`'s place for a threshold.
   static constexpr uint32_t CATEGORICAL = 1U << 31;
 
-  struct Split {
+  // A leaf leads to itself. For a threshold it has its value, or the place of its several.
+  struct Node {
     double threshold;
     uint32_t feature;
     // Up to the threshold, above it, and missing.
@@ -54,29 +54,25 @@ class Forest {
     uint32_t first;
     uint32_t count;
   };
-  // A row on its way down a tree.
-  struct Walk {
-    size_t row;
-    Link at;
-    uint32_t number;
-  };
 
   Link add_leaf(std::span<const double> value);
   void add_subset(const PackedTree& tree, size_t first, size_t count, int64_t unseen_branch);
   bool is_in(const Subset& subset, double code) const;
-  template <bool HasCategories, class Read>
-  void descend(std::span<Walk> walks, Link* ends, const Read& read) const;
+  template <bool HasCategories, bool HasMissing, class Read>
+  void descend(std::span<Link> ends, const size_t* rows, const Read& read) const;
+  void descend(std::span<Link> ends, const size_t* rows, const Matrix& matrix,
+               bool has_missing) const;
   void add_block(const Worker& worker, const Matrix& matrix, std::span<const uint32_t> rows,
                  size_t first, size_t stop, double* total) const;
 
   size_t n_features_;
   size_t width_;
   std::vector<Link> roots_;
-  std::vector<Split> splits_;
+  std::vector<Node> nodes_;
   std::vector<Subset> subsets_;
   std::vector<uint32_t> high_codes_;
   std::vector<double> values_;
-  // Most leaves hold one class, and those of each class share a row. 0 until there is one.
+  // Most leaves hold one class, and those of each class share a node. 0 until there is one.
   std::vector<Link> pure_leaves_;
 };
 

@@ -310,6 +310,34 @@ void CutBlock<Int>::send_missing_left() {
 }
 
 template <class Int>
+void CutBlock<Int>::begin_lanes(size_t n_cuts) {
+  is_transposed_ = false;
+  size = n_cuts;
+  statistics.clear();
+  for (size_t sum = layout_.has_two_classes() ? 1 : 0; sum < present.size(); ++sum) {
+    statistics.push_back({present[sum], total.of[present[sum]], left(sum)});
+  }
+  statistics.push_back({Entries::WEIGHT, total.weight, weight_.data()});
+  if (layout_.counted && limits.min_rows > 1) {
+    statistics.push_back({Entries::ROWS, total.rows, rows_.data()});
+  }
+}
+
+template <class Int>
+void CutBlock<Int>::score_allowed(double* scores) const {
+  score(scores, LOWEST);
+  const auto require = [=, count = size](const Int* left, Int whole, double least) {
+    vectorised([=] {
+      for (size_t cut = 0; cut < count; ++cut) {
+        scores[cut] = real(std::min<Int>(left[cut], whole - left[cut])) < least ? -INFINITE : scores[cut];
+      }
+    });
+  };
+  require(weight_.data(), total.weight, larger(limits.min_weight, 1));
+  if (limits.min_rows > 1) require(left_rows(), total.rows, real(limits.min_rows));
+}
+
+template <class Int>
 bool CutBlock<Int>::score(double* scores, double floor) const {
   return problem_->with_criterion([&]<class Formulas>(Formulas) {
     if constexpr (SCORES<Formulas, Int>) {

@@ -57,6 +57,18 @@ class CutBlock {
   void fill_from_edges(const Int* histogram, std::span<const uint32_t> bins);
   void send_missing_left();
 
+  // For cuts in no order and of several columns, whose left sides the caller fills in.
+  struct Statistic {
+    // As `Entries::read_amounts` takes it.
+    size_t place;
+    Int total;
+    Int* left;
+  };
+  std::vector<Statistic> statistics;
+  void begin_lanes(size_t n_cuts);
+  // Those that break a limit get minus infinity.
+  void score_allowed(double* scores) const;
+
   Int left_weight(size_t cut) const { return weight_[cut]; }
   // Score the cuts, free of any limit. Returns whether any reaches `floor`.
   bool score(double* scores, double floor) const;

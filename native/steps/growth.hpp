@@ -14,11 +14,12 @@ enum class Stage : uint8_t {
   BOUNDS,
   OPEN_BINS,
   SORTED_NODES,
+  TINY_NODES,
   CATEGORIES,
   PARTITION
 };
 constexpr std::array STAGE_NAMES{"bins",         "histograms", "edges and bounds", "open bins",
-                                 "sorted nodes", "categories", "partition"};
+                                 "sorted nodes", "tiny nodes", "categories", "partition"};
 
 // What one thread has done, for tests and benchmarks.
 struct Profile {
@@ -62,7 +63,12 @@ struct Scratch {
   ColumnScan<Int>& scan() {
     return std::get<ColumnScan<Int>>(scans);
   }
+  template <class Real>
+  Buffer<Real>& cells() {
+    return std::get<Buffer<Real>>(gathered);
+  }
   std::pair<ColumnScan<int32_t>, ColumnScan<int64_t>> scans;
+  std::pair<Buffer<float>, Buffer<double>> gathered;
 };
 
 // A scratch for each thread of a pool, made when that thread first needs it.

@@ -10,6 +10,9 @@ constexpr size_t BLOCK_BYTES = 1 << 18;
 // Rows are asked for this far ahead: about the time that memory takes.
 constexpr size_t AHEAD = 16;
 constexpr size_t CACHE_LINE = 64;
+constexpr size_t TILE = 1024;
+// Up to this share of the columns is counted column by column.
+constexpr double FEW_COLUMNS = 0.4;
 constexpr size_t ROWS_PER_CHECK = 1 << 14;
 
 // Call `add(entry, bins of its row)` for each entry.
@@ -82,6 +85,26 @@ void count_rows(const Growth& growth, Range range, Columns columns, Int* histogr
   }
 }
 
+// For a few of many columns, whose own copies of the bins are far less to read than whole rows.
+template <class Int>
+void count_columns(const Growth& growth, Range range, size_t node_size, Columns columns,
+                   Int* histograms) {
+  const size_t width = growth.problem.layout.width(), stride = growth.table.bins.n_bins() * width;
+  std::array<uint32_t, TILE> first_stat;
+  for (size_t start = range.start; start < range.stop(); start += TILE) {
+    const Range tile{start, std::min(TILE, range.stop() - start)};
+    const uint32_t* rows = &growth.entries.row[start];
+    Int* histogram = histograms;
+    for (const uint32_t column : columns) {
+      const BinsOfRows bins = growth.table.bins.of_column(column, node_size);
+#pragma GCC unroll 4
+      for (size_t at = 0; at < tile.size; ++at) first_stat[at] = uint32_t(bins[rows[at]] * width);
+      growth.entries.add_each(tile, [&](size_t at) { return histogram + first_stat[at]; });
+      histogram += stride;
+    }
+  }
+}
+
 // Turn one column's counts into running sums.
 template <class Int>
 void accumulate(Int* histogram, size_t n_bins, size_t width) {
@@ -110,6 +133,7 @@ Buffer<Int> count(Worker& worker, Growth& growth, Range node, Columns columns, I
   const size_t most_pieces = std::min(node.size / (8 * stride) + 1, 8 * worker.n_threads());
   const size_t n_tasks = worker.tasks_for(static_cast<double>(cost));
   const size_t n_pieces = std::min((n_tasks + n_blocks - 1) / n_blocks, most_pieces);
+  const bool by_column = double(n_columns) <= FEW_COLUMNS * double(growth.table.numeric.size());
   std::vector<Buffer<Int>> pieces(n_pieces);
   for (Buffer<Int>& piece : pieces) piece = Buffer<Int>(size);
 
@@ -133,8 +157,10 @@ Buffer<Int> count(Worker& worker, Growth& growth, Range node, Columns columns, I
     for (size_t start = node.start + node.size * piece / n_pieces; start < end;
          start += ROWS_PER_CHECK) {
       own.check();
-      count_rows(growth, {start, std::min(ROWS_PER_CHECK, end - start)},
-                 columns.subspan(first, stop - first), histograms);
+      const Range rows{start, std::min(ROWS_PER_CHECK, end - start)};
+      const Columns some = columns.subspan(first, stop - first);
+      by_column ? count_columns(growth, rows, node.size, some, histograms)
+                : count_rows(growth, rows, some, histograms);
     }
     if (n_pieces == 1) finish(own, first, stop);
   });

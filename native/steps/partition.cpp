@@ -1,6 +1,7 @@
 #include "steps/partition.hpp"
 
 #include "steps/histograms.hpp"
+#include "steps/lanes.hpp"
 #include "steps/sorted_nodes.hpp"
 
 namespace jaxtree {
@@ -17,10 +18,12 @@ struct Piece : Range {
   double high = NO_VALUE;
   bool saw_missing = false;
   // By part: how many entries it has, and later where the next goes.
-  std::vector<size_t> next;
+  SmallVector<size_t, 4> next;
 
   void note_above(double value) { high = high < value ? high : value; }
 };
+
+using Pieces = SmallVector<Piece, 1>;
 
 void route_by_values(Growth& growth, const Routing& routing, Piece& piece) {
   std::array<double, TILE> values;
@@ -85,7 +88,7 @@ void route_by_codes(Growth& growth, uint32_t column, const uint32_t* part_of_cod
 
 void count_parts(const Entries& entries, size_t n_parts, Piece& piece) {
   const std::span parts(entries.part.data() + piece.start, piece.size);
-  piece.next.resize(n_parts);
+  piece.next = SmallVector<size_t, 4>(n_parts);
   if (n_parts == 2) {
     piece.next[1] = std::accumulate(parts.begin(), parts.end(), uint32_t{0});
     piece.next[0] = piece.size - piece.next[1];
@@ -109,14 +112,14 @@ void scatter(const Entries& entries, const Piece& piece, const T* from, T* to) {
     }
     return;
   }
-  std::vector<size_t> next = piece.next;
+  auto next = piece.next;
   for (size_t entry = piece.start; entry < stop; ++entry) to[next[part[entry]]++] = from[entry];
 }
 
-std::vector<Piece> route(Worker& worker, Growth& growth, Range node, const Routing& routing) {
+Pieces route(Worker& worker, Growth& growth, Range node, const Routing& routing) {
   const size_t n_codes = growth.table.n_codes[routing.column];
   const size_t n_tasks = worker.tasks_for(ROUTE_COST * static_cast<double>(node.size));
-  std::vector<Piece> pieces(std::min(n_tasks, node.size / routing.n_parts + 1));
+  Pieces pieces(std::min(n_tasks, node.size / routing.n_parts + 1));
   uint32_t* part_of_code = growth.scratch[worker].by_code.reserve(n_codes);
   for (size_t at = 0; at < routing.codes.size(); ++at) {
     part_of_code[routing.codes[at]] = routing.parts[at];
@@ -142,17 +145,17 @@ std::vector<Piece> route(Worker& worker, Growth& growth, Range node, const Routi
 Partition partition(Worker& worker, Growth& growth, const Node& node, const Routing& routing) {
   const Stopwatch stopwatch = growth.time(worker, Stage::PARTITION);
   Entries& entries = growth.entries;
-  std::vector<Piece> pieces = route(worker, growth, node, routing);
-  Partition result;
+  Pieces pieces = route(worker, growth, node, routing);
+  Partition result{SmallVector<Range, 2>(routing.n_parts),
+                   SmallVector<NodeStats, 2>(routing.n_parts)};
   for (const Piece& piece : pieces) {
     result.high = std::fmin(result.high, piece.high);
     result.saw_missing |= piece.saw_missing;
   }
-  result.parts.reserve(routing.n_parts);
   for (size_t part = 0, placed = node.start; part < routing.n_parts; ++part) {
     const size_t start = placed;
     for (Piece& piece : pieces) placed += std::exchange(piece.next[part], placed);
-    result.parts.push_back({start, placed - start});
+    result.parts[part] = {start, placed - start};
   }
 
   const bool has_factors = !entries.factor.empty();
@@ -168,16 +171,20 @@ Partition partition(Worker& worker, Growth& growth, const Node& node, const Rout
     if (has_factors)
       std::copy_n(&entries.spare_factor[start], stop - first, &entries.factor[start]);
   });
-  result.stats.reserve(routing.n_parts);
-  for (const Range part : result.parts) {
-    result.stats.push_back(entries.add_up(worker, growth.problem, part, node.scale));
+  for (size_t part = 0; part < routing.n_parts; ++part) {
+    result.stats[part] = entries.add_up(worker, growth.problem, result.parts[part], node.scale);
   }
   return result;
 }
 
 void hand_down(Worker& worker, Growth& growth, Node& parent, std::span<Node* const> children,
                bool subtracts) {
-  if (parent.order.storage) divide_order(worker, growth, parent, children);
+  const auto needs_order = [&](const Node* child) {
+    return !is_tiny(growth, child->size, {growth.table.numeric}) || !suits_lanes(growth, parent);
+  };
+  if (parent.order.storage && std::ranges::any_of(children, needs_order)) {
+    divide_order(worker, growth, parent, children);
+  }
   if (parent.histograms.index() != 0 && subtracts && children.size() == 2) {
     const size_t second_is_larger = children[1]->size >= children[0]->size;
     Node &larger = *children[second_is_larger], &smaller = *children[1 - second_is_larger];

@@ -19,8 +19,8 @@ struct Routing {
 
 struct Partition {
   // In their parent's scale.
-  std::vector<Range> parts;
-  std::vector<NodeStats> stats;
+  SmallVector<Range, 2> parts;
+  SmallVector<NodeStats, 2> stats;
   // Of numbers: the least above `low`, or NaN; and whether one was missing.
   double high = NO_VALUE;
   bool saw_missing = false;

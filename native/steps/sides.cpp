@@ -67,7 +67,7 @@ std::vector<LeftTotals> left_totals(Worker& worker, Growth& growth, const Node& 
                                     Columns columns, std::span<const double> pivots) {
   const size_t width = growth.problem.layout.width();
   // For each column: left of the pivot, right of it, and missing.
-  Stats sums(3 * width * columns.size());
+  std::vector<int64_t> sums(3 * width * columns.size());
   for_values(worker, growth, node, columns, [&](size_t at, Range entries, const double* values) {
     int64_t* sides = &sums[3 * width * at];
     growth.entries.add_each(entries, [=, pivot = pivots[at]](size_t place) {

@@ -5,12 +5,6 @@
 
 namespace jaxtree {
 
-// NaN if there is no value.
-struct ValueRange {
-  double least = NO_VALUE;
-  double greatest = NO_VALUE;
-};
-
 struct LeftTotals {
   Stats left;
   Stats missing;

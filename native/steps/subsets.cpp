@@ -76,13 +76,15 @@ class OrderSearch {
     }
     sorter_.sort(worker_, count);
     Stats left(layout_.width());
-    std::vector<double> scores(count);
-    for (size_t at = 0; at < count; ++at) {
-      groups_.add_to(left, sorter_.place[at]);
-      scores[at] = problem_.limited_score(left, node_.total, node_.limits);
-    }
+    ByCategory<double> scores(count);
+    problem_.with_criterion([&]<class Formulas>(Formulas) {
+      for (size_t at = 0; at < count; ++at) {
+        groups_.add_to(left, sorter_.place[at]);
+        scores[at] = problem_.score_by<Formulas>(left.data(), node_.total.data(), node_.limits, 0);
+      }
+    });
     const auto [cut, best] = first_best(problem_, node_, scores);
-    Parting parting{best, std::vector<uint32_t>(count)};
+    Parting parting{best, ByCategory<uint32_t>(count)};
     for (size_t at = cut + 1; at < count; ++at) parting.branch[sorter_.place[at]] = 1;
     return parting;
   }
@@ -110,7 +112,7 @@ Groups::Groups(const Layout& layout, const Tally& tally, int64_t min_rows)
     of_category[category] = static_cast<uint32_t>(group);
     for (size_t stat = 0; stat < width; ++stat) stats[group * width + stat] += own[stat];
   }
-  stats.resize(count * width);
+  stats.shorten(count * width);
 }
 
 std::pair<size_t, double> first_best(const Problem& problem, const Node& node,
@@ -135,7 +137,7 @@ Parting try_all_subsets(const Problem& problem, const Node& node, const Groups& 
     scores[subset] = score(subset, left);
   }
   const auto [subset, best] = first_best(problem, node, scores);
-  Parting parting{best, std::vector<uint32_t>(groups.count)};
+  Parting parting{best, ByCategory<uint32_t>(groups.count)};
   for (size_t group = 1; group < groups.count; ++group) {
     parting.branch[group] = ~subset >> (group - 1) & 1;
   }

@@ -14,22 +14,21 @@ constexpr size_t ORDERS = 8;
 // The categories of a tally, with the rare ones pooled into the first of them.
 struct Groups {
   size_t count = 0;
-  std::vector<uint32_t> of_category;
+  ByCategory<uint32_t> of_category;
   // Groups x statistics.
-  Stats stats;
+  CategoryStats stats;
 
   Groups(const Layout& layout, const Tally& tally, int64_t min_rows);
   void add_to(Stats& sums, size_t group, int64_t times = 1) const {
-    for (size_t stat = 0; stat < sums.size(); ++stat) {
-      sums[stat] += times * stats[group * sums.size() + stat];
-    }
+    const int64_t* own = stats.data() + group * sums.size();
+    for (int64_t& sum : sums) sum += times * *own++;
   }
 };
 
 // Each group's branch.
 struct Parting {
   double score = -INFINITE;
-  std::vector<uint32_t> branch;
+  ByCategory<uint32_t> branch;
 };
 
 // The first of the scores that tie with the highest, and that highest.

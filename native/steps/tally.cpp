@@ -10,7 +10,7 @@ constexpr size_t TILE = 1024;
 Tally tally_at_codes(const Growth& growth, Range node, uint32_t column) {
   const Layout& layout = growth.problem.layout;
   const size_t width = layout.width(), n_codes = growth.table.n_codes[column];
-  Tally tally{std::vector<uint32_t>(n_codes), Stats(n_codes * width)};
+  Tally tally{ByCategory<uint32_t>(n_codes), CategoryStats(n_codes * width)};
   int64_t* stats = tally.stats.data();
   const uint32_t* codes = growth.table.codes[column].data();
   const uint32_t* rows = &growth.entries.row[node.start];
@@ -28,29 +28,29 @@ Tally tally_at_codes(const Growth& growth, Range node, uint32_t column) {
     tally.codes[count] = code;
     count += layout.weight(stats + code * width) > 0;
   }
-  tally.codes.resize(count);
-  tally.stats.resize(count * width);
+  tally.codes.shorten(count);
+  tally.stats.shorten(count * width);
   return tally;
 }
 
-std::vector<uint32_t> distinct(std::span<const uint32_t> codes, size_t n_codes,
+ByCategory<uint32_t> distinct(std::span<const uint32_t> codes, size_t n_codes,
                                std::vector<uint64_t>& seen) {
-  std::vector<uint32_t> listed;
+  ByCategory<uint32_t> listed(codes.data(), codes.data() + codes.size());
   const size_t n_words = n_codes / 64 + 1;
   if (n_words > 16 * codes.size()) {
-    listed.assign(codes.begin(), codes.end());
     std::sort(listed.begin(), listed.end());
-    listed.erase(std::unique(listed.begin(), listed.end()), listed.end());
+    listed.shorten(std::unique(listed.begin(), listed.end()) - listed.begin());
     return listed;
   }
-  listed.reserve(codes.size());
+  size_t count = 0;
   seen.resize(std::max(seen.size(), n_words));
   for (const uint32_t code : codes) seen[code / 64] |= uint64_t{1} << code % 64;
   for (uint32_t word = 0; word < n_words; ++word) {
     for (uint64_t bits = std::exchange(seen[word], 0); bits != 0; bits &= bits - 1) {
-      listed.push_back(64 * word + std::countr_zero(bits));
+      listed[count++] = 64 * word + std::countr_zero(bits);
     }
   }
+  listed.shorten(count);
   return listed;
 }
 
@@ -69,7 +69,7 @@ Tally tally_categories(Worker& worker, Growth& growth, Range node, uint32_t colu
   Tally tally{distinct({codes, node.size}, n_codes, scratch.seen_codes), {}};
   uint32_t* listed_at = scratch.by_code.reserve(n_codes);
   for (uint32_t at = 0; at < tally.codes.size(); ++at) listed_at[tally.codes[at]] = at;
-  tally.stats.resize(tally.codes.size() * width);
+  tally.stats = CategoryStats(tally.codes.size() * width);
   int64_t* stats = tally.stats.data();
   growth.entries.add_each(node, [=](size_t at) { return stats + listed_at[codes[at]] * width; });
   return tally;

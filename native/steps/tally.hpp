@@ -7,9 +7,9 @@ namespace jaxtree {
 
 // The categories that occur, by ascending code. Missing follows the last code.
 struct Tally {
-  std::vector<uint32_t> codes;
+  ByCategory<uint32_t> codes;
   // Categories x statistics.
-  Stats stats;
+  CategoryStats stats;
 };
 
 Tally tally_categories(Worker& worker, Growth& growth, Range node, uint32_t column);

@@ -13,12 +13,12 @@ constexpr size_t TILE = 256;
 
 NodeStats no_rows(const Layout& layout) {
   NodeStats stats;
-  stats.total.resize(layout.width());
+  stats.total = Stats(layout.width());
   if (layout.n_classes == 0) {
-    stats.lowest.resize(layout.n_outputs, INFINITE);
-    stats.highest.resize(layout.n_outputs, -INFINITE);
+    stats.lowest = ByOutput(layout.n_outputs, INFINITE);
+    stats.highest = ByOutput(layout.n_outputs, -INFINITE);
   } else if (layout.weighted) {
-    stats.counts.resize(layout.n_sums());
+    stats.counts = Stats(layout.n_sums());
   }
   return stats;
 }
@@ -131,6 +131,15 @@ double Entries::write_weights(Range range, double unit) {
     for (size_t entry = range.start; entry < range.stop(); ++entry) weights[entry * stride] = 1;
     return 1;
   }
+  // A bootstrap's counts. Only fractional weights have a use for the heaviest.
+  if (!layout_.fractional && table_.weight.empty() && !factor.empty()) {
+    vectorised([=, counts = factor.data()] {
+      for (size_t entry = range.start; entry < range.stop(); ++entry) {
+        weights[entry * stride] = static_cast<int32_t>(counts[entry]);
+      }
+    });
+    return 1;
+  }
   return vectorised([=, this] {
     double heaviest = 0;
     for (size_t entry = range.start; entry < range.stop(); ++entry) {
@@ -156,7 +165,7 @@ void Entries::add_classes(Range range, NodeStats& stats) {
     for (size_t entry = range.start; entry < range.stop(); ++entry) {
       n_ones += labels[entry] = of_row[rows[entry]];
     }
-    std::vector<int64_t>& counts = layout_.weighted ? stats.counts : stats.total;
+    Stats& counts = layout_.weighted ? stats.counts : stats.total;
     counts[0] = size - n_ones;
     counts[1] = n_ones;
     if (!layout_.weighted) return;

@@ -63,18 +63,47 @@ class Entries {
       for (size_t place = 0; place < range.size; ++place) ++stats_of(place)[labels[place]];
       return;
     }
+    using Int = std::remove_reference_t<decltype(*stats_of(0))>;
+    if (layout.n_classes && layout.n_outputs == 1) {
+      for (size_t place = 0; place < range.size; ++place) {
+        Int* stats = stats_of(place);
+        stats[labels[place]] += static_cast<Int>(amounts[place]);
+        if (layout.counted) ++stats[rows];
+      }
+      return;
+    }
     for (size_t place = 0; place < range.size; ++place) {
-      auto* stats = stats_of(place);
+      Int* stats = stats_of(place);
       if (layout.n_classes) {
-        const int64_t own = layout.weighted ? amounts[place] : 1;
+        const auto own = static_cast<Int>(layout.weighted ? amounts[place] : 1);
         for (size_t output = 0; output < layout.n_outputs; ++output) {
           stats[output * layout.n_classes + *labels++] += own;
         }
       } else {
-        for (size_t stat = 0; stat < n_amounts; ++stat) stats[stat] += *amounts++;
+        for (size_t stat = 0; stat < n_amounts; ++stat) stats[stat] += static_cast<Int>(*amounts++);
       }
       if (layout.counted) ++stats[rows];
     }
+  }
+
+  // What each entry of the range adds to the statistic at this place, or to one of these two.
+  static constexpr size_t WEIGHT = SIZE_MAX, ROWS = SIZE_MAX - 1;
+  template <class Int>
+  void read_amounts(Range range, size_t place, Int* __restrict to) const {
+    const size_t n_outputs = layout_.n_outputs, n_classes = layout_.n_classes, count = range.size;
+    if (place == ROWS || (n_classes && !layout_.weighted)) {
+      std::fill_n(to, count, 1);
+    } else if (n_classes) {
+      for (size_t at = 0; at < count; ++at) to[at] = static_cast<Int>(amount[range.start + at]);
+    } else {
+      const int64_t* from = &amount[range.start * n_amounts_ + std::min(place, n_outputs)];
+      for (size_t at = 0; at < count; ++at) to[at] = static_cast<Int>(from[at * n_amounts_]);
+    }
+    if (n_classes == 0 || place >= ROWS) return;
+    const size_t output = n_outputs == 1 ? 0 : place / n_classes;
+    const auto wanted = static_cast<uint16_t>(place - output * n_classes);
+    const uint16_t* labels = &label[range.start * n_outputs + output];
+    for (size_t at = 0; at < count; ++at) to[at] = labels[at * n_outputs] == wanted ? to[at] : 0;
   }
 
   // Write the labels and amounts of the range's entries in this scale, and add them up.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <variant>
 
 #include "table/entries.hpp"
@@ -59,11 +60,17 @@ struct Split {
   // Given only where every column is asked for; see `CutDetails` in `backend.py`.
   int64_t left_weight = 0;
   int64_t n_cuts = 0;
-  Stats missing;
+  std::vector<int64_t> missing;
 
   // Of categories: those that occur, ascending, and their branches.
   std::vector<uint32_t> codes;
   std::vector<uint32_t> branches;
+};
+
+// NaN if there is no value.
+struct ValueRange {
+  double least = NO_VALUE;
+  double greatest = NO_VALUE;
 };
 
 using Columns = std::span<const uint32_t>;
@@ -76,6 +83,8 @@ struct Request {
   bool is_drawn = false;
   // Each column's best cut with its details, and not only those that may win.
   bool every_column = false;
+  // The hash of the node's path, where the caller knows it.
+  std::optional<uint64_t> path = std::nullopt;
 };
 
 }  // namespace jaxtree

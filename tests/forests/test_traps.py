@@ -240,7 +240,7 @@ def test_ctrl_c_leaves_the_estimator_as_it_was(request):
     before = model.predict_proba(NOISE)
     threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
-        model.set_params(n_estimators=20_000).fit(NOISE, COINS)
+        model.set_params(n_estimators=3000).fit(NOISE, COINS)
     assert len(model) == 3
     assert_array_equal(model.predict_proba(NOISE), before)
 

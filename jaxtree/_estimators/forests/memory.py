@@ -10,8 +10,8 @@ from jaxtree._forest.packing import PackedTree
 
 PROC = Path("/proc")
 CGROUPS = Path("/sys/fs/cgroup")
-# Of the core's copy of a split, which the first prediction makes.
-SPLIT_BYTES = 24
+# Of the core's copy of a node, which the first prediction makes.
+NODE_BYTES = 24
 # A forest of less is not worth asking the system about.
 SMALL_FOREST = 1 << 24
 
@@ -53,7 +53,7 @@ def _bytes_to_predict(tree: PackedTree) -> int:
     """Leaves of one class share their values."""
     has_classes, n_splits = tree.class_rows.size > 0, len(tree.threshold)
     n_own = min(int((tree.impurity > 0).sum()), n_splits + 1) if has_classes else n_splits + 1
-    return SPLIT_BYTES * n_splits + 8 * prod(tree.raw_value.shape[1:]) * n_own
+    return NODE_BYTES * (n_splits + n_own) + 8 * prod(tree.raw_value.shape[1:]) * n_own
 
 
 def available_bytes() -> float:
