@@ -22,18 +22,23 @@ MIDPOINT_GAP_IN_STEPS = 50
 
 
 def to_sklearn(
-    tree: Tree, parameters: dict[str, Any]
+    tree: Tree, parameters: dict[str, Any], is_in_forest: bool = False
 ) -> DecisionTreeClassifier | DecisionTreeRegressor:
+    """Among a forest's millions of thresholds some part values that float32 merges, by chance. That
+    moves a row in one tree, so a forest is refused only for a column that is too fine as a whole.
+    """
     if tree._costs is not None:
         raise ValueError(
             "to_sklearn cannot follow misclassification_cost, since a scikit-learn tree always "
             "predicts the most probable class. Use to_onnx() or to_sql(), or fit with class_weight."
         )
-    threshold = tree.threshold.copy()
+    threshold, is_random = tree.threshold.copy(), parameters.get("splitter") == "random"
     for feature in np.unique(tree.feature[~tree._is_leaf]).tolist():
         _require_numbers(tree, feature)
         splits = tree.feature == feature
-        threshold[splits] = _float32_thresholds(tree, feature, threshold[splits])
+        threshold[splits] = _float32_thresholds(
+            tree, feature, threshold[splits], is_random, is_in_forest
+        )
 
     model = _fitted_stump(tree)
     constructor, shape, state = model.tree_.__reduce__()
@@ -88,7 +93,11 @@ def _missing_go_to_left(tree: Tree) -> Shaped[np.ndarray, "nodes"]:
 
 
 def _float32_thresholds(
-    tree: Tree, feature: int, thresholds: Float[np.ndarray, "splits"]
+    tree: Tree,
+    feature: int,
+    thresholds: Float[np.ndarray, "splits"],
+    is_random: bool,
+    is_in_forest: bool,
 ) -> Float[np.ndarray, "splits"]:
     """Thresholds that part a column's values as before, once those are rounded to float32.
 
@@ -109,9 +118,12 @@ def _float32_thresholds(
     midpoints = all(number.digits[-1] == 5 for number in digits)
     steps = MIDPOINT_GAP_IN_STEPS if midpoints else GAP_IN_STEPS
     gap = step * np.where(np.abs(t) >= WHOLE_LIMIT, 1, steps)
-    # C4.5's threshold comes from one training value, so its digits say nothing of a gap.
+    # C4.5's threshold comes from one training value, so its digits say nothing of a gap. Nor do
+    # those of a random one.
     is_middle, column = not tree._cuts_at_values, tree._schema.columns[feature]
     too_fine = (gap < spacing) & ~from_float32 & ((np.abs(t) >= WHOLE_LIMIT) | is_middle)
+    if is_random or is_in_forest:
+        too_fine = np.full(len(t), column.too_fine)
     too_fine |= column.too_fine and not is_middle
     lost = too_fine | np.isinf(rounded) | ((rounded == 0) & (t != 0))
     if lost.any():
@@ -125,7 +137,7 @@ def _float32_thresholds(
     # A row at the threshold must still go left once rounded up, unless that is the next value.
     # A short threshold lies near halfway by chance, so it has to lie there exactly.
     is_long = step * GAP_IN_STEPS <= spacing
-    between_neighbours = (halfway & is_long & is_middle) | (error == spacing / 2)
+    between_neighbours = (halfway & is_long & is_middle) | (error == spacing / 2) | is_random
     adjusted = thresholds.copy()
     adjusted[finite] = np.where(between_neighbours, t, np.maximum(t, rounded))
     return adjusted

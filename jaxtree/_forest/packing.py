@@ -59,9 +59,7 @@ def pack(tree: Tree, is_constrained: bool) -> PackedTree:
         missing_branch=tree._missing_branch.take(splits).astype(np.int8),
         unseen_branch=tree._unseen_branch.take(splits).astype(np.int8),
         saw_missing=tree._saw_missing.take(splits).astype(np.int8),
-        n_listed=_narrowed(
-            np.bincount(tree._category_node, None, tree.node_count).take(splits)
-        ),
+        n_listed=_narrowed(np.bincount(tree._category_node, None, tree.node_count).take(splits)),
         category_code=_narrowed(tree._category_code),
         category_branch=tree._category_branch.astype(np.int8),
         rows=of_kept(tree.n_node_samples),

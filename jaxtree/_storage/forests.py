@@ -89,6 +89,7 @@ def _check_shape(tree: PackedTree) -> None:
         and tree.value.shape in [(count, *tree.raw_value.shape[1:]) for count in (0, n_nodes)],
         "a tree's arrays differ in shape",
     )
+    require(tree.weight > 0, "a node has no weight")
     n_listed = tree.n_listed.tolist()
     require(
         min(n_listed, default=0) >= 0 and sum(n_listed) == len(tree.category_code),

@@ -68,8 +68,7 @@ std::vector<T> column_of(const Records& records, const Read& read) {
 
 // A field that has `width` items in each record, as items x records.
 template <class Items, class Record>
-nb::object table_of(const std::vector<Record>& records, Items Record::* field,
-                    size_t width) {
+nb::object table_of(const std::vector<Record>& records, Items Record::* field, size_t width) {
   std::vector<std::ranges::range_value_t<Items>> items(width * records.size());
   for (size_t at = 0; at < records.size(); ++at) {
     for (size_t item = 0; item < width; ++item)

@@ -1,12 +1,12 @@
 #include "grow/search.hpp"
 
-#include "support/draws.hpp"
 #include "medians/median_subsets.hpp"
 #include "steps/histograms.hpp"
 #include "steps/lanes.hpp"
 #include "steps/open_bins.hpp"
 #include "steps/sides.hpp"
 #include "steps/sorted_nodes.hpp"
+#include "support/draws.hpp"
 
 namespace jaxtree {
 namespace {

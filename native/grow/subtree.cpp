@@ -1,9 +1,9 @@
 #include "grow/subtree.hpp"
 
-#include "support/draws.hpp"
 #include "grow/column_draws.hpp"
 #include "grow/search.hpp"
 #include "steps/partition.hpp"
+#include "support/draws.hpp"
 
 namespace jaxtree {
 namespace {

@@ -98,7 +98,8 @@ void Forest::add(const PackedTree& tree) {
 
     require(static_cast<size_t>(feature) < n_features_, "a split's column is out of range");
     require(is_branch(tree.missing_branch[split]), "a branch is out of range");
-    Node& node = nodes_.emplace_back(Node{tree.threshold[split], static_cast<uint32_t>(feature), {}});
+    Node& node =
+        nodes_.emplace_back(Node{tree.threshold[split], static_cast<uint32_t>(feature), {}});
     size_t left = 0;
     if (is_missing(node.threshold)) {
       node = {static_cast<double>(subsets_.size()), node.feature | CATEGORICAL, {}};
@@ -218,7 +219,7 @@ void Forest::add_block(const Worker& worker, const Matrix& matrix, std::span<con
                        size_t first, size_t stop, double* total) const {
   // Looking for missing values must cost less than it saves.
   const bool looks = rows.empty() && !matrix.is_sparse() && matrix.column_stride == 1 &&
- matrix.row_stride == matrix.n_columns &&
+                     matrix.row_stride == matrix.n_columns &&
                      matrix.n_columns <= CELLS_PER_WALK * roots_.size();
   const bool has_missing = !looks || any_missing(matrix, first, stop);
   std::array<Link, IN_TURN> ends;

@@ -329,7 +329,8 @@ void CutBlock<Int>::score_allowed(double* scores) const {
   const auto require = [=, count = size](const Int* left, Int whole, double least) {
     vectorised([=] {
       for (size_t cut = 0; cut < count; ++cut) {
-        scores[cut] = real(std::min<Int>(left[cut], whole - left[cut])) < least ? -INFINITE : scores[cut];
+        scores[cut] =
+            real(std::min<Int>(left[cut], whole - left[cut])) < least ? -INFINITE : scores[cut];
       }
     });
   };

@@ -19,7 +19,7 @@ enum class Stage : uint8_t {
   PARTITION
 };
 constexpr std::array STAGE_NAMES{"bins",         "histograms", "edges and bounds", "open bins",
-                                 "sorted nodes", "tiny nodes", "categories", "partition"};
+                                 "sorted nodes", "tiny nodes", "categories",       "partition"};
 
 // What one thread has done, for tests and benchmarks.
 struct Profile {

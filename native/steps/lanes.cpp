@@ -30,7 +30,8 @@ Real floor_to(double value) {
   constexpr Real LARGEST = std::numeric_limits<Real>::max();
   if (std::isinf(value)) return static_cast<Real>(value);
   const auto nearest = static_cast<Real>(std::clamp<double>(value, -LARGEST, LARGEST));
-  return nearest > value ? std::nextafter(nearest, -std::numeric_limits<Real>::infinity()) : nearest;
+  return nearest > value ? std::nextafter(nearest, -std::numeric_limits<Real>::infinity())
+                         : nearest;
 }
 
 // Some columns of one node. Cells, cuts and scores all lie as rows x lanes.
@@ -109,7 +110,8 @@ class Lanes {
     const uint32_t* rows = &growth_.entries.row[range.start];
     const size_t count = columns_.size(), stride = matrix.row_stride;
     std::array<size_t, MOST_LANES> offset;
-    for (size_t lane = 0; lane < count; ++lane) offset[lane] = columns_[lane] * matrix.column_stride;
+    for (size_t lane = 0; lane < count; ++lane)
+      offset[lane] = columns_[lane] * matrix.column_stride;
     const bool is_run = offset[count - 1] - offset[0] == count - 1;
     for (size_t at = 0; at < range.size; ++at) {
       if (at + AHEAD < range.size) {

@@ -34,7 +34,7 @@ Tally tally_at_codes(const Growth& growth, Range node, uint32_t column) {
 }
 
 ByCategory<uint32_t> distinct(std::span<const uint32_t> codes, size_t n_codes,
-                               std::vector<uint64_t>& seen) {
+                              std::vector<uint64_t>& seen) {
   ByCategory<uint32_t> listed(codes.data(), codes.data() + codes.size());
   const size_t n_words = n_codes / 64 + 1;
   if (n_words > 16 * codes.size()) {

@@ -98,7 +98,7 @@ def test_onnx_runtime_agrees(kind, columns):
     assert_array_equal(outputs[-1], values(model, X))
 
 
-@pytest.mark.parametrize("kind", FORESTS[:2])
+@pytest.mark.parametrize("kind", FORESTS)
 def test_scikit_learn_and_shap_agree(kind):
     model, X = fitted(kind, CONTINUOUS, n_trees=4, max_depth=6)
     converted = model.to_sklearn()
@@ -108,6 +108,15 @@ def test_scikit_learn_and_shap_agree(kind):
     explainer, ours = shap.TreeExplainer(converted), model.shap_values(X[:40])
     assert_allclose(ours, explainer.shap_values(X[:40]), atol=1e-9)
     assert_allclose(ours.sum(1) + model.expected_value_, values(model, X[:40]), atol=1e-12)
+
+
+def test_conversion_refuses_a_column_that_is_too_fine_but_not_one_close_pair():
+    X, y, _ = make_table(0, 500, CONTINUOUS)
+    X[:2], y[:2] = [[0.5], [0.5 + 1e-11]], [0, 1]
+    model = RandomForestClassifier(2, bootstrap=False).fit(X, y)
+    assert_array_equal(model.to_sklearn().predict(X[2:]), y[2:])
+    with pytest.raises(ValueError, match="float32"):
+        model.fit(X + 1e9, y).to_sklearn()
 
 
 @pytest.mark.filterwarnings("error")

@@ -18,6 +18,7 @@ from jaxtree._data.reading import read_training
 from jaxtree._data.table import encode_table
 from jaxtree._estimators.base import Estimator
 from jaxtree._estimators.fitting.processes import agree, is_shared
+from jaxtree._estimators.fitting.rare_categories import FEW_CATEGORIES
 from jaxtree._estimators.forests import warm_start
 from jaxtree._estimators.forests.exports import ExportingMixin
 from jaxtree._estimators.forests.growing import Plan, grow_trees
@@ -36,6 +37,9 @@ from jaxtree._predict.forest import mean_values
 from jaxtree._predict.memo import per_tree
 
 MAX_SEED = 2**31 - 1
+# With 1, trees memorise columns that name their rows; from 5, they lose what small categories
+# tell. It was chosen on the first tables of `benchmarks/categories.py`.
+AUTO_CATEGORY_ROWS = 3
 
 
 class BaseForest(ExportingMixin, Estimator):
@@ -43,6 +47,7 @@ class BaseForest(ExportingMixin, Estimator):
 
     _learned_as = "_forest"
     _tree_class: ClassVar[type[Cart]]
+    _splitter: ClassVar[str]
     _out_of_bag: OutOfBag | None = None
 
     n_estimators: int
@@ -156,11 +161,19 @@ class BaseForest(ExportingMixin, Estimator):
             self._template()._options(data),
             min_samples_split=max(2, count_rows(self.min_samples_split, n_rows)),
             min_samples_leaf=count_rows(self.min_samples_leaf, n_rows),
+            min_samples_category=self._category_rows(data),
             draws_ties=True,
             fractional_factors=balances_each,
         )
         data = for_growth(data, sampling)
         return Plan(data, options, sampling, self.ccp_alpha, self._placement(), bool(self.verbose))
+
+    def _category_rows(self, data: Dataset) -> int | tuple[int, ...]:
+        """A tree's "auto" reads all targets, which would leak into the out-of-bag score."""
+        if self.min_samples_category != "auto":
+            return int(self.min_samples_category)
+        is_many = data.schema.n_categories > FEW_CATEGORIES
+        return tuple(np.where(is_many, AUTO_CATEGORY_ROWS, 1).tolist()) if is_many.any() else 1
 
     def _kept_forest(self, plan: Plan) -> Forest:
         """What the new trees are added to."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from jaxtyping import Float
@@ -12,11 +12,12 @@ from sklearn.ensemble import BaseEnsemble
 from jaxtree._data.hints import Table
 from jaxtree._data.jax_arrays import to_host
 from jaxtree._data.table import encode_table
-from jaxtree._estimators.forests.members import Estimators
+from jaxtree._estimators.parameters.options import by_position
+from jaxtree._estimators.trees.cart import Cart
 from jaxtree._export import shapley
 from jaxtree._export.scikit_learn_forest import to_sklearn
 from jaxtree._export.view import Names
-from jaxtree._forest.forest import Forest, OutOfBag
+from jaxtree._forest.forest import Forest
 from jaxtree._predict.jax_forest import JaxForest, to_jax
 
 if TYPE_CHECKING:
@@ -25,8 +26,7 @@ if TYPE_CHECKING:
 
 class ExportingMixin:
     _fitted: Callable[[], Forest]
-    _splitter: ClassVar[str]
-    _out_of_bag: OutOfBag | None
+    _template: Callable[[], Cart]
     get_params: Callable[..., dict[str, Any]]
     n_jobs: int | None
 
@@ -77,6 +77,7 @@ class ExportingMixin:
 
         Splits on categories or dates, and thresholds too fine for float32, are refused.
         """
-        trees: Estimators = self.estimators_  # type: ignore[attr-defined]
-        converted = [tree.to_sklearn() for tree in trees]
-        return to_sklearn(self._fitted(), converted, self._splitter, self.get_params())
+        forest, tree_parameters = self._fitted(), self._template().get_params()
+        # scikit-learn takes the signs by position alone.
+        signs = {"monotonic_cst": by_position(tree_parameters["monotonic_cst"], forest._schema)}
+        return to_sklearn(forest, self.get_params() | signs, tree_parameters | signs)

@@ -74,8 +74,8 @@ def _of_a_forest(of_a_tree: dict[str, Parameter]) -> dict[str, Parameter]:
         "min_samples_category": Parameter(
             [integer(1), text("auto")],
             "In a subset split, the categories with fewer distinct rows in the node move together "
-            'as one. `"auto"` leaves alone the columns of up to 12 categories, and for the others '
-            "varies from tree to tree. 1 pools nothing.",
+            'as one. `"auto"` leaves alone the columns of up to 12 categories, and is 3 for the '
+            "others. 1 pools nothing.",
         ),
     }
 
