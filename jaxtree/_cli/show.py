@@ -30,6 +30,11 @@ def run(options: Namespace) -> None:
             raise ValueError(f"{options.output} names a picture; name another file for text.")
         pictures.append(options.output)
     form = options.format or _implied_format(options)
+    if not hasattr(model, "tree_") and (form != "onnx" or pictures):
+        raise ValueError(
+            f"{options.model} holds no single tree to show. A forest can be written only as "
+            "ONNX, as in --output forest.onnx."
+        )
     depth = {} if options.max_depth is None else {"max_depth": options.max_depth}
     if depth and form not in ("text", "dot") and not pictures:
         raise ValueError(f"--max-depth cuts text, dot and pictures, but not --format {form}.")

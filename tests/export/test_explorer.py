@@ -12,7 +12,12 @@ import pytest
 import sklearn
 from sklearn.pipeline import make_pipeline
 
-from jaxtree import DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+from jaxtree import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ID3Classifier,
+    RandomForestRegressor,
+)
 from tests.browser import emulate, start_chromium
 from tests.cli.running import run
 from tests.export_tables import (
@@ -350,6 +355,14 @@ def test_the_command_line_writes_the_page(capsys, tmp_path):
     (model := stump([0, 1])).save(tmp_path / "model")
     assert run(capsys, "show", tmp_path / "model", "--output", tmp_path / "tree.html").status == 0
     assert (tmp_path / "tree.html").read_text() == model.to_html()
+
+
+def test_a_forest_has_no_explorer(capsys, tmp_path):
+    forest = RandomForestRegressor(n_estimators=2).fit([[0], [1]], [0, 1])
+    assert "jaxtree-explorer" not in forest._repr_mimebundle_()["text/html"]
+    forest.save(model := tmp_path / "model")
+    assert "no single tree" in run(capsys, "show", model, "-o", tmp_path / "forest.html").error
+    assert run(capsys, "show", model, "-o", tmp_path / "forest.onnx").status == 0
 
 
 @pytest.mark.slow
