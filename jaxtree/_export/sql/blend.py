@@ -18,12 +18,11 @@ from jaxtree._export.paths import exits
 from jaxtree._export.sql.conditions import Conditions
 from jaxtree._export.sql.forks import either
 from jaxtree._predict.route import shares
-from jaxtree._tree import Tree
 
 # A database counts each term of a sum or a product towards a limit of 1,000 levels, and SQLite
 # allows a function 100 arguments.
 MAX_TERMS = 32
-# Scores are compared as whole multiples of 1 / SCALE, which times the classes fits 64 bits.
+# Shares are compared as whole multiples of 1 / SCALE, which times the classes fits 64 bits.
 SCALE = 1e13
 
 Item = TypeVar("Item")
@@ -63,17 +62,19 @@ class Blend:
         return self._subtree(0, np.where(varies, value, least), varies).text
 
     def prediction(self, labels: Sequence[str]) -> str:
-        """The label of the highest score; of equals, the first."""
-        dialect, (scores, tolerance) = self._dialect, _scores(self._tree)
+        """The label of the largest share; of equals, the first. No tree that blends has costs."""
+        dialect, tolerance = self._dialect, self._tree._class_tolerance
+        value = self._tree.value[:, 0]
         if len(labels) == 2:
-            wins = f"{self.mean(scores[:, 1] - scores[:, 0])}\n  > {dialect.real(tolerance)}"
+            # The two shares add up to 1.
+            wins = f"{self.mean(value[:, 1])}\n  > {dialect.real((1 + tolerance) / 2)}"
             return f"CASE WHEN {wins}\n  THEN {labels[1]} ELSE {labels[0]} END"
-        # SQL has no argmax, so each score carries its class in its last digits. An earlier class
+        # SQL has no argmax, so each share carries its class in its last digits. An earlier class
         # gets a head start, within the tolerance, that rounding cannot make up.
         n, scale = len(labels), dialect.real(SCALE)
         head_start = int(tolerance * SCALE / (n - 1)) * n
         keys = [
-            f"CAST(({self.mean(scores[:, k])}) * {scale} AS {dialect.integer_type}) * {n}"
+            f"CAST(({self.mean(value[:, k])}) * {scale} AS {dialect.integer_type}) * {n}"
             f" + {(n - 1 - k) * head_start + k}"
             for k in range(n)
         ]
@@ -119,11 +120,6 @@ class Blend:
         cases = [f"WHEN {is_missing} THEN {dialect.real_result(dialect.real(blended))}"]
         cases += [f"WHEN {conditions.holds(way, True)} THEN {text}" for text, way in ways.items()]
         return f"CASE {' '.join(cases)} ELSE 0 END"
-
-
-def _scores(tree: Tree) -> tuple[Float64[np.ndarray, "nodes classes"], float]:
-    """What `Tree._best_class` maximises, from 0 to 1, and the difference that is still a tie."""
-    return tree.value[:, 0], tree._class_tolerance
 
 
 def _along(beside: list[list[Sum]], gates: list[str]) -> Sum:
