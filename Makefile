@@ -15,7 +15,7 @@ PLATFORM ?= gpu
 export PIP_COMPILE = 0
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test scikit-learn fuzz sanitize sanitize-threads lint installs benchmark gpu
+.PHONY: demo test scikit-learn dask fuzz sanitize sanitize-threads lint installs benchmark gpu
 
 demo: $(VENV)/demo.installed
 	$(BIN)/python examples/flights.py $(ARGS)
@@ -24,9 +24,14 @@ test: STRICT = ON
 test: $(VENV)/test.installed
 	$(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
 
-# scikit-learn's installed tests of its trees, with our estimators in place of its own.
+# scikit-learn's installed tests of its trees and forests, with our estimators in place of its own.
 scikit-learn: $(VENV)/test.installed
-	$(BIN)/python -m pytest -p tests.swapped.plugin --pyargs sklearn.tree.tests -rfx $(ARGS)
+	$(BIN)/python -m pytest -p tests.swapped.plugin -rfx $(ARGS) \
+		--pyargs sklearn.tree.tests sklearn.ensemble.tests.test_forest
+
+# A forest on a local Dask cluster of two workers.
+dask: $(VENV)/dask.installed
+	$(BIN)/python -m pytest tests/forests/dask_cluster.py $(ARGS)
 
 # The property test on further seeds, for a quarter of an hour or as in ARGS="--minutes 60".
 fuzz: $(VENV)/test.installed

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from benchmarks import checkouts, devices, report
 from benchmarks.cases import CASES, GROUPS, QUICK_ROWS, choose
+from benchmarks.forests import FORESTS
 from benchmarks.learners import LEARNERS
 from benchmarks.meters import isolated
 from benchmarks.results import Results
@@ -91,7 +92,7 @@ def make_parser():
         command.set_defaults(action=action)
         return command
 
-    command, learners = add("run", run, cases), [*LEARNERS, "j48"]
+    command, learners = add("run", run, cases), [*LEARNERS | FORESTS, "j48"]
     command.add_argument("--learners", nargs="+", choices=learners, default=learners)
     command.add_argument("--output", type=Path, default=CACHE / "results.json")
     command.add_argument("--update", action="store_true", help="keep the output's other results")

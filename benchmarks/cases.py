@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from benchmarks import cores, explaining, tables, tasks
+from benchmarks import cores, explaining, forests, tables, tasks
 
 OURS = ("jaxtree",)
 PAIR = ("jaxtree", "scikit-learn")
@@ -32,6 +32,10 @@ def depth(max_depth, **settings):
     return {"max_depth": max_depth, **settings}
 
 
+def forest(table, n_rows, learners=PAIR, kind="RandomForest"):
+    return Case(table, n_rows, learners, {"kind": kind}, forests.fit_and_predict)
+
+
 FIRST_FITS = {
     "gini": ("16-columns", {}),
     "entropy": ("16-columns", {"criterion": "entropy"}),
@@ -51,6 +55,15 @@ GROUPS = {
         "C": Case("flights", 300_000, EVERY, depth(10, min_samples_category=100)),
         # The boosters grow a tree per class; XGBoost's multi-output tree takes 3 GB for 85 leaves.
         "D": Case("fashion-mnist", 60_000, (*PAIR, "ydf"), depth(10)),
+    },
+    "forests": {
+        "forest-A": forest("clusters", 200_000, tuple(forests.FORESTS)),
+        "forest-B": forest("friedman", 100_000, tuple(forests.FORESTS)),
+        "forest-C": forest("flights", 300_000),
+        "forest-D": forest("fashion-mnist", 60_000),
+        "forest-1000x10": forest("ten-columns", 1000),
+        "extra-A": forest("clusters", 200_000, kind="ExtraTrees"),
+        "extra-B": forest("friedman", 100_000, kind="ExtraTrees"),
     },
     "variants": {
         "A12-entropy": Case("clusters", MILLION, OURS, depth(12, criterion="entropy")),

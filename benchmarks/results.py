@@ -11,6 +11,7 @@ from benchmarks.learners import THREADS
 from jaxtree._kernels.native import core
 
 PACKAGES = ("jaxtree", "jax", "scikit-learn", "ydf", "lightgbm", "xgboost", "xgboost-cpu")
+PACKAGES += ("scikit-learn-intelex", "snapml")
 
 
 class Results:

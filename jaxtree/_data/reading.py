@@ -21,7 +21,7 @@ from jaxtree._schema import Schema
 
 
 class NotASequenceError(TypeError, ValueError):
-    """A single value where each row needs one. Code for scikit-learn expects a TypeError."""
+    """No plain value for each row. Code for scikit-learn expects now one type, now the other."""
 
 
 def read_training(
@@ -101,7 +101,7 @@ def _outputs(y: Any, n_rows: int, name: str) -> list[Source]:
     if y is None:
         raise ValueError("Fitting requires y to be passed, but the target y is None.")
     if sparse.issparse(y):
-        raise TypeError(f"{name} is sparse; make it dense with {name}.toarray().")
+        raise NotASequenceError(f"{name} is sparse; make it dense with {name}.toarray().")
     source = _per_row(y, n_rows, name)
     if len(source.shape) == 1:
         return [source]

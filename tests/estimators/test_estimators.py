@@ -19,6 +19,7 @@ from sklearn.exceptions import NotFittedError
 import jaxtree
 from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
 from jaxtree._estimators.fitting import plan
+from tests.forests.helpers import FORESTS
 
 CLASSIFIERS = [DecisionTreeClassifier, ID3Classifier, C45Classifier]
 ESTIMATORS = [*CLASSIFIERS, DecisionTreeRegressor]
@@ -29,10 +30,10 @@ Y = ((TABLE["size"] > 1) | (TABLE["colour"] == "red")).to_numpy(int)
 NUMBERS = np.random.default_rng(0).normal(size=(24, 2))
 
 
-def test_the_public_names_are_the_four_estimators_and_four_functions():
+def test_the_public_names_are_the_estimators_and_four_functions():
     public = {name for name in vars(jaxtree) if not name.startswith("_")}
     functions = {"export_text", "feature_scores", "load", "plot_tree"}
-    assert public == {kind.__name__ for kind in ESTIMATORS} | functions
+    assert public == {kind.__name__ for kind in (*ESTIMATORS, *FORESTS)} | functions
 
 
 @pytest.mark.slow

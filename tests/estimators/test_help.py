@@ -9,19 +9,25 @@ import pandas as pd
 import pytest
 
 import jaxtree
-from jaxtree._estimators.parameters.attributes import ATTRIBUTES
-from tests.estimators.api_tables import NAMES, PAGE, with_current_tables
+from tests.estimators.api_tables import NAMES, PAGES, with_current_tables
 
+KINDS = [kind for kinds in PAGES.values() for kind in kinds]
 FUNCTIONS = [each for name in jaxtree.__all__ if inspect.isfunction(each := getattr(jaxtree, name))]
-METHODS = {
-    method.__qualname__: method
-    for kind in NAMES
-    for name, method in inspect.getmembers(kind, inspect.isfunction)
-    if not name.startswith("_") and method.__module__.startswith("jaxtree")
-}
+
+
+def methods_of(kinds):
+    return {
+        method.__qualname__: method
+        for kind in kinds
+        for name, method in inspect.getmembers(kind, inspect.isfunction)
+        if not name.startswith("_") and method.__module__.startswith("jaxtree")
+    }
+
+
+METHODS = methods_of(KINDS)
 EXAMPLES = {
     each.__qualname__: each
-    for each in (*NAMES, *FUNCTIONS, *METHODS.values())
+    for each in (*KINDS, *FUNCTIONS, *METHODS.values())
     if ">>>" in (each.__doc__ or "")
 }
 
@@ -34,21 +40,25 @@ def section(kind, title):
     return re.findall(r"^(\w+) : .+\n    \S", body, re.M)
 
 
-@pytest.mark.parametrize("kind", NAMES)
+@pytest.mark.parametrize("kind", KINDS)
 def test_the_docstring_explains_every_parameter_and_fitted_attribute(kind):
     assert section(kind, "Parameters") == list(inspect.signature(kind).parameters)
-    model = kind(pruning="cv", cv=2).fit(pd.DataFrame({"x": range(8)}), [0, 1] * 4)
+    settings = {"pruning": "cv", "cv": 2} if kind in NAMES else {"n_estimators": 1}
+    model = kind(**settings).fit(pd.DataFrame({"x": range(8)}), [0, 1] * 4)
     fitted = {name for name in dir(model) if re.fullmatch(r"[a-z]\w*_", name)}
-    assert set(section(kind, "Attributes")) == fitted <= ATTRIBUTES.keys()
+    assert set(section(kind, "Attributes")) == fitted <= kind._attributes.keys()
     assert kind.__qualname__ in EXAMPLES
 
 
-def test_the_manual_has_the_docstrings_tables():
-    text = PAGE.read_text("utf-8")
-    assert text == with_current_tables(text), "Run: python -m tests.estimators.api_tables"
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_manual_has_the_docstrings_tables(page):
+    text = page.read_text("utf-8")
+    assert text == with_current_tables(text, PAGES[page]), (
+        "Run: python -m tests.estimators.api_tables"
+    )
 
 
-@pytest.mark.parametrize("kind", NAMES)
+@pytest.mark.parametrize("kind", KINDS)
 def test_the_words_in_a_parameters_type_are_those_that_fit_takes(kind):
     def words(hint):
         if typing.get_origin(hint) is typing.Literal:
@@ -71,9 +81,10 @@ def test_a_public_method_has_a_docstring_and_a_real_signature(name):
         assert argument.annotation not in (argument.empty, "Any", typing.Any), argument.name
 
 
-def test_the_manual_names_every_argument_of_every_method():
-    text = PAGE.read_text("utf-8").partition("## Methods")[2]
-    for method in METHODS.values():
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_manual_names_every_argument_of_every_method(page):
+    text = page.read_text("utf-8").partition("## Methods")[2]
+    for method in methods_of(PAGES[page]).values():
         assert f"`{method.__name__}(" in text
         arguments = list(inspect.signature(method).parameters)[1:]
         assert [name for name in arguments if name not in text] == [], method.__name__

@@ -37,7 +37,7 @@ def test_parameters_defaults_and_public_names_cover_scikit_learns(kind):
     model, peer = kind(30, **settings).fit(X, y), peer(30, **settings).fit(X, y)
     names = {name for name in dir(peer) if not name.startswith("_") and hasattr(peer, name)}
     # Arguments of its base classes, which its forests store but do not take.
-    inherited = {"class_weight", "estimator", "estimator_params"}
+    inherited = {"class_weight", "estimator_params"}
     assert {name for name in names if not hasattr(model, name)} <= inherited
 
 

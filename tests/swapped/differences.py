@@ -39,4 +39,15 @@ EXPECTED = {
     ),
     "test_missing_value_errors": Expected("DID NOT RAISE", "Sparse `X`"),
     "test_friedman_mse_deprecation": Expected("DID NOT WARN", '`criterion="friedman_mse"`'),
+    # Those of the forests.
+    "test_validate_y_class_weight": Expected("has no setter", "Setting a fitted attribute"),
+    "test_oob_not_computed_twice": Expected("'_set_oob_score_and_attributes'", PRIVATE),
+    # It reads `_sample_weight`, which a forest keeps only for a bootstrap.
+    "test_class_weights_forest": Expected(r"(?s)NoneType.*-False-", PRIVATE),
+    "test_mse_criterion_object_segfault_smoke_test": Expected("'criterion'", "A `Criterion`"),
+    "test_classifier_error_oob_score_multiclass_multioutput": Expected(
+        "DID NOT RAISE", "`oob_score` with several outputs"
+    ),
+    "test_class_weight_errors": Expected("outputs and classes|DID NOT WARN", "A warm start"),
+    "test_estimators_samples": Expected("Not equal to tolerance", "Refitting `estimators_[i]`"),
 }

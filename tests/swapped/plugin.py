@@ -1,4 +1,4 @@
-"""A pytest plugin that runs scikit-learn's installed tests of its trees on our estimators.
+"""A pytest plugin that runs scikit-learn's installed tests of trees and forests on ours.
 
 The classes are swapped while the tests are imported. An error must have scikit-learn's type, but
 may have its own words. Any failure counts that `differences.py` does not account for.
@@ -13,7 +13,9 @@ import sklearn.ensemble  # Imported before the swap, so that its forests keep th
 import sklearn.tree
 
 import jaxtree
+from jaxtree._estimators.forests.base import BaseForest
 from jaxtree._estimators.trees.fitted_tree import FittedTree
+from tests.forests.helpers import FORESTS
 from tests.swapped.differences import EXPECTED
 
 
@@ -50,13 +52,15 @@ def pytest_collection():
     with pytest.MonkeyPatch.context() as patch:
         for kind in ESTIMATORS:
             patch.setattr(sklearn.tree, kind.__name__, kind)
+        for kind in FORESTS:
+            patch.setattr(sklearn.ensemble, kind.__name__, kind)
         for tool in (sklearn.tree.export_text, sklearn.tree.plot_tree):
             patch.setattr(sklearn.tree, tool.__name__, through_to_sklearn(tool))
         return (yield)
 
 
 def pytest_collection_modifyitems(items):
-    swapped = [item for item in items if set(ESTIMATORS) & set(_classes_of(item.module))]
+    swapped = [item for item in items if {*ESTIMATORS, *FORESTS} & set(_classes_of(item.module))]
     if not swapped:
         raise pytest.UsageError("No test module imported our estimators.")
 
@@ -73,7 +77,7 @@ def any_wording(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def private_attributes(monkeypatch):
-    """Stand-ins for two that tests read in passing, so that their other checks are reached."""
+    """Stand-ins for some that tests read in passing, so that their other checks are reached."""
     stand_ins = {
         "split_kind": lambda tree: np.isnan(tree.threshold).astype(np.int8),
         "_n_categories": lambda tree: np.where(
@@ -82,6 +86,17 @@ def private_attributes(monkeypatch):
     }
     for name, read in stand_ins.items():
         monkeypatch.setattr(FittedTree, name, property(read), raising=False)
+    for name, field in {"_n_samples_bootstrap": "n_draws", "_sample_weight": "odds"}.items():
+        read = property(lambda it, field=field: getattr(it._forest.members[0].sampling, field))
+        monkeypatch.setattr(BaseForest, name, read, raising=False)
+    monkeypatch.setattr(FittedTree, "compute_feature_importances", _decreases, raising=False)
+
+
+def _decreases(tree, normalize):
+    cost = tree.weighted_n_node_samples * tree.impurity / tree.weighted_n_node_samples[0]
+    splits = tree.feature >= 0
+    decrease = cost - cost[tree.children_left] - cost[tree.children_right]
+    return np.bincount(tree.feature[splits], decrease[splits], tree.n_features)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -105,8 +105,13 @@ class BaseForest(ExportingMixin, Estimator):
         return sparse.hstack(paths, "csr"), np.cumsum([0, *(path.shape[1] for path in paths)])
 
     @property
-    def estimator_(self) -> Cart:
+    def estimator(self) -> Cart:
         """An unfitted tree with the forest's parameters."""
+        return self._template()
+
+    @property
+    def estimator_(self) -> Cart:
+        """An unfitted tree with the forest's parameters, as `estimator`, once it is fitted."""
         self._fitted()
         return self._template()
 

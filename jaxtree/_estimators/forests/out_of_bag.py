@@ -24,10 +24,11 @@ def score_out_of_bag(
     values = out_of_bag_values(forest, data.matrix, **placement)
     is_scored = ~np.isnan(values[:, 0, 0])
     if not is_scored.all():
+        # It opens as scikit-learn's does, so that filters for that one hold.
         warnings.warn(
-            f"{np.count_nonzero(~is_scored):,} of the {len(values):,} rows were drawn by every "
-            "tree. Their out-of-bag predictions are NaN, and the score leaves them out. More trees "
-            "would score them too.",
+            f"Some inputs do not have OOB scores: {np.count_nonzero(~is_scored):,} of the "
+            f"{len(values):,} rows were drawn by every tree. Their predictions are NaN, and the "
+            "score leaves them out. More trees would score them too.",
             stacklevel=USER_FRAME,
         )
     if data.weight is not None:

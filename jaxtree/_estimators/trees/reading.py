@@ -83,13 +83,13 @@ class ReadingMixin:
         """
         check_is_fitted(self)
         matrix = to_host(encode_table(X, self.tree_._schema))
-        return _like_predictions(self.tree_, shapley.shap_values(self.tree_, matrix))
+        return shapley.like_predictions(self.tree_, shapley.shap_values(self.tree_, matrix))
 
     @property
     def expected_value_(self) -> float | Float[np.ndarray, "values"] | list[np.ndarray]:
         """The base of `shap_values`: the mean of the leaves' values, by their training weight."""
         check_is_fitted(self)
-        return _like_predictions(self.tree_, shapley.expected_value(self.tree_))
+        return shapley.like_predictions(self.tree_, shapley.expected_value(self.tree_))
 
     def to_text(
         self,
@@ -254,15 +254,6 @@ class ReadingMixin:
                 "per output."
             )
         return self.tree_
-
-
-def _like_predictions(tree: Tree, values: Float[np.ndarray, "... outputs classes"]) -> Any:
-    """The last two axes as those of `predict_proba`, or of a regressor's `predict`."""
-    if tree._classes is None:
-        means = values[..., 0, 0] if tree.n_outputs == 1 else values[..., 0]
-        return means if means.ndim else float(means)
-    by_output = [values[..., output, :count] for output, count in enumerate(tree.n_classes)]
-    return by_output[0] if tree.n_outputs == 1 else by_output
 
 
 def draw(view: View, ax: Axes | None, max_depth: int | None, look: Look) -> Axes:
