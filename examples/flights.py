@@ -7,10 +7,11 @@ from importlib.metadata import distribution
 import jax
 import numpy as np
 import pandas as pd
+import sklearn.tree
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 
-from jaxtree import DecisionTreeClassifier
+from jaxtree import DecisionTreeClassifier, RandomForestClassifier
 
 # What is known before the flight leaves. The other columns give the answer away.
 NUMBERS = ["month", "day", "sched_dep_time", "sched_arr_time", "flight", "distance"]
@@ -26,13 +27,13 @@ def load_flights(minutes=15):
     return flights[NUMBERS + CATEGORIES], ~(flights["arr_delay"] <= minutes).to_numpy()
 
 
-def large_tree(**parameters):
-    return DecisionTreeClassifier(max_depth=10, **parameters)
+def timed_fit(model, X, y):
+    return timeit.timeit(lambda: model.fit(X, y), number=1)
 
 
-def report(title, model, X, y):
-    late = model.predict_proba(X)[:, list(model.classes_).index("late")]
-    print(f"{title:28}accuracy {model.score(X, y):.3f}, AUC {roc_auc_score(y == 'late', late):.3f}")
+def as_codes(X):
+    """scikit-learn gets each category's number."""
+    return X.assign(**{name: X[name].cat.codes for name in CATEGORIES})
 
 
 def main():
@@ -43,39 +44,43 @@ def main():
     y = pd.Series(np.where(late, "late", "on time"), name="arrival")
     X_train, X_test, y_train, y_test = train_test_split(X[::step], y[::step], random_state=0)
 
-    print(f"== The exact tree of depth 10, from {len(X_train):,} flights")
-    model = large_tree(verbose=True)
-    first = timeit.timeit(lambda: model.fit(X_train, y_train), number=1)
-    model.set_params(verbose=False)
-    second = timeit.timeit(lambda: model.fit(X_train, y_train), number=1)
-    print(
-        f"{model.get_n_leaves()} leaves; the first fit took {first:.2f} s, the next {second:.2f} s"
+    print(f"== The exact tree of depth 10 from {len(X_train):,} flights, on the first call")
+    deep, peer = (
+        DecisionTreeClassifier(max_depth=10),
+        sklearn.tree.DecisionTreeClassifier(max_depth=10),
     )
+    ours, theirs = timed_fit(deep, X_train, y_train), timed_fit(peer, as_codes(X_train), y_train)
+    print(f"jaxtree {ours:.2f} s, scikit-learn {theirs:.2f} s: {theirs / ours:.0f} times as fast")
 
-    print("\n== The same fit on the JAX back end, which a GPU takes")
-    on_jax = large_tree(backend="jax", verbose=True).fit(X_train, y_train)
-    if on_jax.to_text() != model.to_text():
+    print("\n== A tree to read: the share of late flights, in 8 leaves")
+    readable = ["month", "sched_dep_time", "carrier", "origin"]
+    small = DecisionTreeClassifier(max_leaf_nodes=8).fit(X_train[readable], y_train)
+    print(small.to_text(class_label="late"))
+
+    print("\n== A random forest of 30 trees")
+    forest = RandomForestClassifier(30, min_samples_leaf=5)
+    print(f"Fitted in {timed_fit(forest, X_train, y_train):.1f} s.", end=" ")
+    ranked = X.columns[forest.feature_importances_.argsort()[::-1]]
+    print(f"Its splits gain most from {', '.join(ranked[:3])}.")
+
+    print(f"\n== AUC on {len(X_test):,} held-out flights (0.5 is a guess, and 1 is perfect)")
+    for title, model, rows in [
+        ("8 leaves", small, X_test),
+        ("depth 10", deep, X_test),
+        ("depth 10, scikit-learn", peer, as_codes(X_test)),
+        ("forest", forest, X_test),
+    ]:
+        # The classes are sorted, so "late" is the first.
+        print(f"{title:24}{roc_auc_score(y_test == 'late', model.predict_proba(rows)[:, 0]):.3f}")
+
+    print("\n== The tree of depth 10 in JAX, as on a GPU. This compiles first.", flush=True)
+    on_jax = DecisionTreeClassifier(max_depth=10, backend="jax").fit(X_train, y_train)
+    if on_jax.to_text() != deep.to_text():
         raise SystemExit("The two back ends grew different trees.")
-    print("It is the same tree.")
-
-    print("\n== A tree to read: 8 leaves, chosen for accuracy by looking ahead")
-    readable = X.columns.drop(["tailnum", "dest", "flight"])
-    small = DecisionTreeClassifier(
-        splitter="lookahead", max_leaf_nodes=8, ccp_cost="error", random_state=0
-    )
-    print(small.fit(X_train[readable], y_train).to_text())
-    greedy = DecisionTreeClassifier(max_leaf_nodes=8).fit(X_train[readable], y_train)
-
-    print(f"\n== On {len(X_test):,} held-out flights")
-    report("depth 10", model, X_test, y_test)
-    report("8 leaves, looking ahead", small, X_test[readable], y_test)
-    report("8 leaves, greedy", greedy, X_test[readable], y_test)
-    print(f"{'always on time':28}accuracy {np.mean(y_test == 'on time'):.3f}, AUC 0.500")
-
     predict = jax.jit(lambda tree, rows: tree.predict(rows))
-    tree, rows = jax.device_put((model.to_jax(), model.encode(X_test)))
+    tree, rows = jax.device_put((deep.to_jax(), deep.encode(X_test)))
     seconds = min(timeit.repeat(lambda: predict(tree, rows).block_until_ready(), number=1))
-    print(f"Under jit, the tree of depth 10 predicts {len(X_test) / seconds:,.0f} rows a second.")
+    print(f"It is the same tree. Under jit it predicts {len(X_test) / seconds:,.0f} rows a second.")
 
 
 if __name__ == "__main__":

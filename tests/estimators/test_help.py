@@ -43,7 +43,9 @@ def section(kind, title):
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_docstring_explains_every_parameter_and_fitted_attribute(kind):
     assert section(kind, "Parameters") == list(inspect.signature(kind).parameters)
-    settings = {"pruning": "cv", "cv": 2} if kind in NAMES else {"n_estimators": 1}
+    settings = (
+        {"pruning": "cv", "cv": 2} if kind in NAMES else {"bootstrap": True, "oob_score": True}
+    )
     model = kind(**settings).fit(pd.DataFrame({"x": range(8)}), [0, 1] * 4)
     fitted = {name for name in dir(model) if re.fullmatch(r"[a-z]\w*_", name)}
     assert set(section(kind, "Attributes")) == fitted <= kind._attributes.keys()
