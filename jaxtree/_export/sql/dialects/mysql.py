@@ -81,7 +81,7 @@ class MySQL(Dialect):
         return f"CAST(CONVERT({name} USING utf8mb4) AS BINARY)"
 
     def as_day(self, name: str) -> Operand:
-        return Operand(f"DATE({_valid(name)})", _valid(name))
+        return Operand(f"DATE{_valid(name)}", _valid(name))
 
     def as_day_category(self, name: str) -> Operand:
         return Operand(_valid(name), _valid(name))
