@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from zoneinfo import available_timezones
 
 from jaxtree import __version__
+from jaxtree._export.sql.dialects import DIALECTS
 
 _DATA = "a CSV or other delimited text file, or a Parquet, .arff or .xlsx file"
 # Options that go to the estimator under their own names.
@@ -152,12 +153,12 @@ def _score(command: argparse.ArgumentParser) -> None:
 def _show(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("model", metavar="MODEL")
-    formats = ["text", "rules", "csv", "dot", "sql", "onnx"]
+    formats = ["text", "rules", "csv", "dot", "html", "sql", "onnx"]
     add("--format", choices=formats, help="default: text, or by the extension of --output")
     add("--output", "-o", metavar="FILE", help="also a picture; default: standard output")
     add("--plot", metavar="FILE", help="draw the tree in a .png, .svg or .pdf file")
     add("--max-depth", type=_at_least(0), metavar="N", help="for text, dot and pictures")
-    add("--dialect", choices=["sqlite", "duckdb", "postgres"], default="duckdb", help="for sql")
+    add("--dialect", choices=list(DIALECTS), default="duckdb", help="for sql; default: duckdb")
     add("--probability", metavar="CLASS", help="the SQL for this class's probability")
 
 

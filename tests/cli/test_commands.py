@@ -209,6 +209,8 @@ def test_show_prints_what_the_methods_give(run):
         "--format dot": model.to_dot(),
         "--format rules": str(model.rules()),
         "--format sql --dialect sqlite": model.to_sql("sqlite"),
+        "--format sql --dialect mysql": model.to_sql("mysql"),
+        "--format sql --dialect spark": model.to_sql("spark"),
     }.items():
         assert run("show", path, *options.split()) == (0, expected.rstrip("\n") + "\n", "")
     assert "--max-depth" in run("show", path, "--format", "sql", "--max-depth", "1").error

@@ -4,6 +4,7 @@ import io
 import re
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 from sklearn.metrics import r2_score, roc_auc_score
@@ -112,3 +113,12 @@ def test_predict_takes_a_forest_from_python(predict):
 def test_what_needs_a_single_tree_refuses_a_forest(fit, run, arguments):
     fit(*FOREST)
     assert "this model is a forest" in run(*arguments.split()).error
+
+
+def test_show_writes_a_forest_as_onnx_and_as_nothing_else(fit, run):
+    fit(*FOREST, text=two_columns(*[("1", "low"), ("2", "high")] * 20))
+    for options in ("", "-o m.html", "-o m.png", "--format sql", "-o m.onnx --plot m.png"):
+        assert "holds no single tree" in run("show", "m", *options.split()).error
+    assert run("show", "m", "-o", "m.onnx") == (0, "", "")
+    [labels] = onnxruntime.InferenceSession("m.onnx").run(["prediction"], {"x": [2.0, 1.0]})
+    assert labels.tolist() == ["high", "low"]

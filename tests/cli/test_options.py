@@ -169,7 +169,7 @@ def test_show_writes_onnx_that_predicts_alike(fit, run):
     assert labels.tolist() == ["high", "low"]
 
 
-@pytest.mark.parametrize("form", ["csv", "dot", "sql"])
+@pytest.mark.parametrize("form", ["csv", "dot", "html", "sql"])
 def test_the_extension_of_shows_output_chooses_the_format(fit, run, tmp_path, form):
     fit(*WHOLE)
     run("show", "m", "-o", f"tree.{form}")
