@@ -32,6 +32,8 @@ class Items(NamedTuple):
     code: Int[Host, "listed"]
     stats: Int[Host, "stats listed"]
     may_cut_after: Bool[Host, "listed"]
+    # In a numeric column.
+    is_missing: Bool[Host, "listed"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +102,8 @@ def ordered_runs(
 ) -> tuple[BinRuns, Items]:
     """`problem` is that of the binned table; `categorical` tells what its columns were."""
     runs, last = BinRuns(*pairs, tally.length), tally.length.cumsum() - 1
-    items = Items(tally.code, tally.stats, np.ones(len(tally.code), bool))
+    everywhere = np.ones(len(tally.code), bool)
+    items = Items(tally.code, tally.stats, may_cut_after=everywhere, is_missing=~everywhere)
     unordered = categorical[pairs.column]
     if unordered.any():
         own = ranges(starts(runs.length)[unordered], runs.length[unordered])
@@ -111,6 +114,7 @@ def ordered_runs(
         items = select(items, place)
         items.may_cut_after[own] = differs
     has_missing = ~unordered & (tally.code[last] == problem.data.schema.n_categories[pairs.column])
+    items.is_missing[last] = has_missing
     return _with_missing_first(runs, items, has_missing) if has_missing.any() else (runs, items)
 
 

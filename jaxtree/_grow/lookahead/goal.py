@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from jaxtyping import Float64
+from jaxtyping import Bool, Float64, Real
 
 from jaxtree._typing import Host
 
@@ -18,6 +18,10 @@ ByLeaf: TypeAlias = Float64[Host, "leaves"]
 TIE_BREAK = 2.0**-17
 # A share or mean of 0 counts as this under a logarithm, so that no row's loss is infinite.
 LEAST_SHARE = 1e-9
+# Fewer known values than this say nothing about where a threshold lies, if so many times as many
+# missing ones go with them.
+HANDFUL = 10
+OUTNUMBERED = 3
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,17 @@ class Loss(NamedTuple):
     # The power of the targets' unit that the cost is in, and what it is multiplied by.
     degree: int
     factor: float = 1.0
+    # So much of the Gini index is part of it.
+    tie_break: float = 0.0
+
+
+def are_strays(n_known: Real[Host, "..."], n_missing: Real[Host, "..."]) -> Bool[Host, "..."]:
+    """Whether a side's known values are a mere handful among its missing ones.
+
+    "Income > 932 or missing" reads as a rule about the rich, though one row may be all it rests on.
+    """
+    is_mostly_missing = n_missing >= np.maximum(OUTNUMBERED * n_known, HANDFUL)
+    return (n_known > 0) & (n_known < HANDFUL) & is_mostly_missing
 
 
 def _squares(sums: Sums, weight: ByLeaf) -> ByLeaf:
@@ -77,5 +92,5 @@ LOSSES = {
     "squared_error": SQUARES,
     "entropy": Loss(_deviance, _deviance_by_row, degree=1, factor=1 / np.log(2)),
     "poisson": Loss(_deviance, _deviance_by_row, degree=1),
-    "error": Loss(_errors, _errors_by_row, degree=1),
+    "error": Loss(_errors, _errors_by_row, degree=1, tie_break=TIE_BREAK),
 }

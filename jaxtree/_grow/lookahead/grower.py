@@ -18,14 +18,17 @@ from jaxtree._grow.levels.loop import TreeGrower
 from jaxtree._grow.levels.search import find_candidates
 from jaxtree._grow.lookahead.goal import Goal
 from jaxtree._grow.lookahead.growth import SampleTable
+from jaxtree._grow.lookahead.idle import without_idle_splits
+from jaxtree._grow.lookahead.outline import outline_of_sketch, outline_of_tree
 from jaxtree._grow.lookahead.polish import Polisher
 from jaxtree._grow.lookahead.replay import replay
 from jaxtree._grow.lookahead.sample import draw_sample, sampled_root
 from jaxtree._grow.lookahead.search import Search
 from jaxtree._grow.options import Options
-from jaxtree._grow.placement import open_table
+from jaxtree._grow.placement import cpu_takes_over, open_table
 from jaxtree._grow.problem import Root
 from jaxtree._kernels.devices import DeviceChoice
+from jaxtree._kernels.native import is_built
 from jaxtree._tree import Tree
 from jaxtree._typing import Host
 
@@ -42,6 +45,7 @@ class Rivals(NamedTuple):
     searched: Tree
 
 
+@cpu_takes_over
 def grow_rivals(
     data: Dataset,
     options: Options,
@@ -56,9 +60,11 @@ def grow_rivals(
     """For each set of rows, as `grow_together` takes them."""
     roots = [root_of(data, rows) for rows in row_sets]
     rivals: list[Rivals] = []
-    opener = partial(open_table, rules=CutRules(), backend=backend, device=device, n_jobs=n_jobs)
+    # A sample's many small growths would repay no device.
+    on_host = "native" if is_built() else backend
+    opener = partial(open_table, rules=CutRules(), backend=on_host, device="cpu", n_jobs=n_jobs)
     layout = "{desc}: {percentage:3.0f}%|{bar}| [{elapsed}]"
-    with opener(data, options, roots=roots, verbose=verbose) as table:
+    with open_table(data, options, CutRules(), roots, backend, device, n_jobs, verbose) as table:
         greedy_trees = grow_roots(table, roots, verbose)
         with tqdm(
             total=len(roots), desc="Searching", bar_format=layout, disable=not verbose
@@ -68,7 +74,9 @@ def grow_rivals(
                 bar.update(max(len(rivals) + share - bar.n, 0))
 
             for root, greedy in zip(roots, greedy_trees, strict=True):
-                rivals.append(Rivals(greedy, _search(table, root, greedy, goal, opener, report)))
+                searched = _search(table, root, greedy, goal, opener, report)
+                both = _without_strays(table, root, greedy), searched
+                rivals.append(Rivals(*(without_idle_splits(tree, goal) for tree in both)))
                 report(0)
     return rivals
 
@@ -85,11 +93,20 @@ def _search(
         return greedy
     sample = draw_sample(table.problem, root, _columns(table, root, greedy, goal), goal.seed)
     if not len(sample.columns):
-        return greedy
+        return _without_strays(table, root, greedy)
     with opener(sample.binned, sample.options, roots=[Root()]) as binned:
         sample_table = SampleTable(sample, binned, goal)
         sketch = Search(sample_table, goal).run(report)
-    return replay(table, root, sample, Polisher(sample, sample_table.loss, sketch).run())
+    polished = Polisher(sample, sample_table.loss, sketch).run()
+    return replay(table, root, outline_of_sketch(polished, sample, table.problem.data.schema))
+
+
+def _without_strays(table: BinnedTable, root: Root, greedy: Tree) -> Tree:
+    """The greedy tree, under the rule that the search follows."""
+    assert greedy._saw_missing is not None
+    if not (greedy._saw_missing & np.isfinite(greedy.threshold)).any():
+        return greedy
+    return replay(table, root, outline_of_tree(greedy))
 
 
 def _columns(table: BinnedTable, root: Root, greedy: Tree, goal: Goal) -> Int[Host, "searched"]:

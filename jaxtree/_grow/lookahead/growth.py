@@ -13,9 +13,10 @@ from jaxtyping import Bool, Float64, Int
 from jaxtree._grow.backend import NO_SLOT, Backend, BinnedTable, Groupings, Pairs, Query, Routings
 from jaxtree._grow.criteria.constraints import SplitConstraints, large_enough
 from jaxtree._grow.criteria.scales import FixedPointScale
+from jaxtree._grow.criteria.statistics import Layout
 from jaxtree._grow.levels.loop import TreeGrower
-from jaxtree._grow.lookahead.cuts import ScoredCuts, ordered_runs
-from jaxtree._grow.lookahead.goal import LOSSES, Goal, Loss
+from jaxtree._grow.lookahead.cuts import BinRuns, Items, ScoredCuts, ordered_runs
+from jaxtree._grow.lookahead.goal import LOSSES, Goal, Loss, are_strays
 from jaxtree._grow.lookahead.sample import Sample
 from jaxtree._grow.problem import Root
 from jaxtree._grow.records import select
@@ -56,7 +57,9 @@ class SampleTable:
             unit = np.ldexp(self._scale.factor[0], problem.y_shift)
             for _ in range(self.loss.degree):
                 price *= unit
-        noise = LEAST_SAVING * weight * self._scale.span[0] ** self.loss.degree
+        # Breaking ties does not pay for a leaf.
+        least = LEAST_SAVING + self.loss.tie_break
+        noise = least * weight * self._scale.span[0] ** self.loss.degree
         # What one more leaf must save.
         self.price = float(np.clip(price, noise, np.finfo(np.float32).max ** 2))
 
@@ -150,6 +153,8 @@ class Growth:
             allowed &= large_enough(layout, left, limits) & large_enough(layout, right, limits)
         if options.criterion == "poisson":
             allowed &= (np.minimum(layout.sums(left), layout.sums(right)) > 0).all(0)
+        if items.is_missing.any():
+            allowed &= ~_leaves_strays(layout, nodes, runs, items, left)
 
         def fall(loss: Loss) -> Float64[Host, "listed"]:
             before = table.cost(loss, total).repeat(runs.length)
@@ -159,3 +164,15 @@ class Growth:
         gain = fall(table.impurity)
         saving = gain if table.loss is table.impurity else fall(table.loss)
         return ScoredCuts(runs, items.code, layout.weight(left).astype(np.float64), gain, saving)
+
+
+def _leaves_strays(
+    layout: Layout, nodes: Level, runs: BinRuns, items: Items, left: Int[Host, "stats listed"]
+) -> Bool[Host, "listed"]:
+    """Where weights hide the rows, this takes them to be of equal weight."""
+    first, total = starts(runs.length), layout.rows(nodes.total)
+    n_missing = np.add.reduceat(layout.rows(items.stats) * items.is_missing, first)
+    by_run = items.is_missing[first], n_missing, total[runs.node], (nodes.size / total)[runs.node]
+    missing_left, n_missing, total, unit = (each.repeat(runs.length) for each in by_run)
+    n_known = np.where(missing_left, layout.rows(left), total - layout.rows(left)) - n_missing
+    return are_strays(n_known * unit, n_missing * unit)

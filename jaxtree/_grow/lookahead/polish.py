@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float64, Int
 
-from jaxtree._grow.lookahead.goal import Loss, Sums
+from jaxtree._grow.lookahead.goal import Loss, Sums, are_strays
 from jaxtree._grow.lookahead.sample import Sample, Split
 from jaxtree._grow.lookahead.search import ROOT, Sketch
 from jaxtree._grow.policies.cart import WEIGHT_SLACK
@@ -173,6 +173,9 @@ class Polisher:
                 allowed = self._large_enough(n_left, left_weight)
                 allowed &= self._large_enough(len(rows) - n_left, weight[-1] - left_weight)
                 total[~allowed] = np.inf
+            if n_missing := len(rows) - n_known:
+                beside = last + 1 if missing_left else n_known - last - 1
+                total[are_strays(beside, np.array(n_missing))] = np.inf
             at = total.argmin()
             if total[at] < least:
                 least, best = total[at], Split(column, int(ranks[last[at]]), missing_left)

@@ -44,7 +44,11 @@ def objective(model, X, y, weights=None):
 def least_objective(model, X, y, weights=None):
     """Of all trees within the model's limits on depth, leaves and rows in a leaf."""
     weights = np.ones(len(y)) if weights is None else weights
-    tests = [left for _, column in pd.DataFrame(X).items() for left in _tests(column)]
+    tests = [
+        (left, column.isna().to_numpy() & pd.api.types.is_numeric_dtype(column))
+        for _, column in pd.DataFrame(X).items()
+        for left in _tests(column)
+    ]
 
     @cache
     def least(members, depth, leaves):
@@ -54,9 +58,11 @@ def least_objective(model, X, y, weights=None):
         if depth == 0 or leaves == 1:
             return best
         most = min(leaves - 1, 2 ** (depth - 1))
-        for test in tests:
+        for test, missing in tests:
             left, right = rows & test, rows & ~test
             if min(left.sum(), right.sum()) < model.min_samples_leaf:
+                continue
+            if has_strays(missing[left]) or has_strays(missing[right]):
                 continue
             for own in range(min(leaves - most, most), most + 1):
                 sides = (left, own), (right, min(leaves - own, most))
@@ -65,6 +71,22 @@ def least_objective(model, X, y, weights=None):
 
     depth = model.max_depth or model.max_leaf_nodes - 1
     return least((weights > 0).tobytes(), depth, model.max_leaf_nodes or 2**depth)
+
+
+def has_strays(missing):
+    """Whether one side of a split has a handful of known values among its missing ones."""
+    known = (~missing).sum()
+    return 0 < known < 10 and missing.sum() >= max(3 * known, 10)
+
+
+def leaves_strays(model, X):
+    tree, frame = model.tree_, pd.DataFrame(X)
+    reaches = model.decision_path(X).toarray().astype(bool).T
+    return any(
+        has_strays(frame.iloc[reaches[child], tree.feature[node]].isna().to_numpy())
+        for node in np.flatnonzero((tree.feature >= 0) & np.isfinite(tree.threshold))
+        for child in tree.children(node)
+    )
 
 
 def _tests(column):
@@ -80,7 +102,10 @@ def _tests(column):
 
 
 def check_ordinary(model, X, y, weights=None):
-    """Assert that the nodes describe their rows and keep the limits, and that cuts lie midway."""
+    """Assert that the nodes describe their rows and keep the limits, and that cuts lie midway.
+
+    No split leaves a handful of values with the missing, or saves nothing.
+    """
     tree, frame = model.tree_, pd.DataFrame(X)
     weights = np.ones(len(y)) if weights is None else weights
     reaches = model.decision_path(X).toarray().astype(bool).T & (weights > 0)
@@ -89,6 +114,7 @@ def check_ordinary(model, X, y, weights=None):
     costs = [leaf_cost(y[rows], weights[rows], model.criterion) for rows in reaches]
     np.testing.assert_allclose(tree.impurity, costs / (reaches @ weights), atol=1e-9)
 
+    assert not leaves_strays(model, X)
     assert tree.max_depth <= (model.max_depth or np.inf)
     assert tree.n_leaves <= (model.max_leaf_nodes or np.inf)
     assert tree.n_node_samples.min() >= model.min_samples_leaf
@@ -96,6 +122,11 @@ def check_ordinary(model, X, y, weights=None):
     assert tree.weighted_n_node_samples.min() >= least_weight * (1 - 1e-12)
     for node in np.flatnonzero(tree.feature >= 0):
         assert tree.n_node_samples[node] >= model.min_samples_split
+        below = [rows for rows in reaches[tree.feature < 0] if (rows & reaches[node]).any()]
+        own, *of_leaves = (
+            leaf_cost(y[rows], weights[rows], cost_name(model)) for rows in (reaches[node], *below)
+        )
+        assert own > sum(of_leaves) + 1e-9
         if np.isfinite(tree.threshold[node]):
             values = frame.iloc[:, tree.feature[node]]
             if values.dtype == "category":

@@ -7,10 +7,12 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 
+from benchmarks.recording import recorded
 from jaxtree import DecisionTreeClassifier, DecisionTreeRegressor
 from jaxtree._grow.lookahead import sample
+from jaxtree._grow.lookahead.search import Search
 from tests.forms import assert_identical
-from tests.grow.lookahead.oracle import check_ordinary, least_objective, objective
+from tests.grow.lookahead.oracle import check_ordinary, least_objective, leaves_strays, objective
 from tests.tables import NUMBERS, make_table
 
 SHARED = Path(__file__).resolve().parents[4] / "shared" / "lookahead"
@@ -59,7 +61,8 @@ def test_the_tree_is_ordinary_never_worse_than_greedy_and_mostly_better(name, sa
     for seed in range(4):
         model, table = case(name, seed)
         check_ordinary(model.fit(*table), *table)
-        gains.append(objective(greedy(model).fit(*table), *table) - objective(model, *table))
+        if not leaves_strays(rival := greedy(model).fit(*table), table[0]):
+            gains.append(objective(rival, *table) - objective(model, *table))
     assert min(gains) > -1e-12
     assert sampled or np.median(gains) > 1e-6
 
@@ -127,6 +130,46 @@ def test_the_tree_is_the_same_on_both_back_ends_and_any_threads(name):
     expected = clone(model).set_params(backend="native", n_jobs=1).fit(*table).tree_
     for placement in ({"backend": "jax"}, {"backend": "native", "n_jobs": 3}):
         assert_identical(clone(model).set_params(**placement).fit(*table).tree_, expected)
+
+
+def test_on_a_device_only_the_whole_table_has_programs():
+    model, table = case("categories")
+    with recorded() as recording:
+        model.set_params(backend="jax", max_leaf_nodes=16, pruning="cv", cv=2).fit(*table)
+    assert 0 < len(recording.programs) <= 20
+
+
+@pytest.mark.parametrize("sampled", [False, True])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_two_extreme_values_do_not_make_a_threshold_of_missing(sign, sampled, monkeypatch):
+    if sampled:
+        monkeypatch.setattr(sample, "SAMPLE_ROWS", 40)
+    income = np.append(sign * np.arange(900.0), np.full(100, np.nan))[:, None]
+    is_bad, model = np.arange(1000) >= 898, searcher(max_leaf_nodes=2)
+    assert np.isfinite(greedy(model).fit(income, is_bad).tree_.threshold[0])
+    assert model.fit(income, is_bad).tree_.n_node_samples.tolist() == [1000, 900, 100]
+    assert "is missing" in model.to_text() and not model.predict([[sign * 5000.0]])
+
+
+def test_the_greedy_tree_keeps_its_splits_where_none_has_such_a_threshold(monkeypatch):
+    monkeypatch.setattr(Search, "run", lambda *_: {})
+    X, y, _ = make_table(0, 3000, (NUMBERS[0], 4, 9), missing=0.1, target=3)
+    model = searcher(max_depth=3)
+    expected = greedy(model).fit(X, y).tree_
+    assert (expected._saw_missing & np.isfinite(expected.threshold)).any()
+    assert len(expected._category_code) and not leaves_strays(greedy(model).fit(X, y), X)
+    assert_identical(model.fit(X, y).tree_, expected)
+
+
+def test_by_errors_a_split_with_one_class_on_both_sides_is_left_out():
+    x = np.arange(900.0)[:, None]
+    # A tenth, then a fifth, and then all are of class 1.
+    y = np.concatenate([np.arange(300) % 10 == 5, np.arange(300) % 5 == 2, np.ones(300, bool)])
+    sizes = [
+        searcher(max_leaf_nodes=3, min_samples_leaf=50, ccp_cost=cost).fit(x, y).get_n_leaves()
+        for cost in ("error", "impurity")
+    ]
+    assert sizes == [2, 3]
 
 
 def test_random_state_seeds_the_sample_of_rows(monkeypatch):
