@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
 import jax
 import numpy as np
@@ -159,7 +159,7 @@ def _named_devices(matrix: Matrix, device: DeviceChoice) -> list[Device] | None:
 
 def _open(
     job: Job, devices: list[Device] | None, n_threads: int, verbose: bool
-) -> AbstractContextManager[Any]:
+) -> AbstractContextManager[BinnedTable]:
     matrix = job.data.matrix
     if isinstance(matrix, jax.Array) and (devices is None or _is_stranded(matrix)):
         job = job._replace(data=replace(job.data, matrix=to_host(matrix)))

@@ -35,6 +35,15 @@ def assign(records: Any, index: Host, values: Any) -> None:
         records[..., index] = values
 
 
+def pad(records: T, count: int) -> T:
+    """Zeros follow, up to `count` records."""
+    if not isinstance(records, np.ndarray):
+        return records and _like(records, [pad(field, count) for field in records])  # type: ignore[arg-type,attr-defined]
+    padded = np.zeros((*records.shape[:-1], count), records.dtype)
+    padded[..., : records.shape[-1]] = records
+    return padded  # type: ignore[return-value]
+
+
 # These run many times a level, where JAX's mapping over pytrees would take twice as long.
 def _taken(records: Any, places: Host) -> Any:
     if type(records) is np.ndarray:

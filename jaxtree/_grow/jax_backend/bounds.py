@@ -19,7 +19,8 @@ from jaxtree._grow.jax_backend.capacities import with_row_count
 from jaxtree._grow.jax_backend.growth import NodeFacts, Scoring, ShardGrowth, no_facts
 from jaxtree._grow.jax_backend.histograms import Page, Sources, finished_page
 from jaxtree._grow.jax_backend.programs import Call, call
-from jaxtree._grow.jax_backend.tiles import pad
+from jaxtree._grow.jax_backend.tiles import take
+from jaxtree._grow.records import pad
 from jaxtree._typing import Host
 
 
@@ -44,7 +45,7 @@ class Edges(NamedTuple):
 
 
 class Bounds(NamedTuple):
-    """A pair is a numeric column and a slot."""
+    """A pair is a searched column and a slot."""
 
     # The best edge of each node.
     incumbent: Float64[Any, "slots"]
@@ -54,13 +55,13 @@ class Bounds(NamedTuple):
 
 def bound_call(
     growth: ShardGrowth,
-    parents: tuple[Page, Page],
+    parents: tuple[Page, Page] | None,
     sources: Sources,
     facts: NodeFacts,
-    wanted: Bool[Host, "numeric nodes"],
+    drawn: Int32[Host, "searched nodes"] | None,
 ) -> Call:
     assert growth.workspace is not None
-    shard, tables = growth.shard, pad((facts, wanted), growth.capacities.slots)
+    shard, tables = growth.shard, pad((facts, drawn), growth.capacities.slots)
     arrays = growth.workspace.counts, parents, sources, shard.cells.mixed, *tables
     return call(bound, *arrays, growth.directions(shard.numeric), scoring=growth.scoring)
 
@@ -69,32 +70,33 @@ def bounding_call(growth: ShardGrowth) -> Call:
     assert growth.workspace is not None
     page, slot = growth.workspace.blank_page, np.zeros(growth.capacities.slots, np.int32)
     sources = Sources(slot, slot > 0, slot)  # type: ignore[arg-type]
-    wanted = np.zeros((len(growth.shard.numeric), 0), bool)
-    return bound_call(growth, (page, page), sources, no_facts(growth.problem.criterion), wanted)
+    parents, facts = None if page is None else (page, page), no_facts(growth.problem.criterion)
+    return bound_call(growth, parents, sources, facts, growth.no_draws())
 
 
 @partial(jax.jit, static_argnames="scoring", donate_argnames="counts")
 def bound(
-    counts: Int[Array, "copies slots numeric bins stats"],
-    parents: tuple[Page, Page],
+    counts: Int[Array, "copies slots searched bins stats"],
+    parents: tuple[Page, Page] | None,
     sources: Sources,
     mixed: Int32[Array, "numeric bins"],
     facts: NodeFacts,
-    wanted: Bool[Array, "numeric slots"],
+    drawn: Int32[Array, "searched slots"] | None,
     direction: Int8[Array, "numeric"] | None,
     *,
     scoring: Scoring,
-) -> tuple[Int[Array, "copies slots numeric bins stats"], Page, Bounds]:
-    """Fresh counts, the page of histograms, and what it tells."""
-    chex.assert_shape(wanted, (counts.shape[2], counts.shape[1]))
+) -> tuple[Int[Array, "copies slots searched bins stats"], Page | None, Bounds]:
+    """Fresh counts, the page of histograms, and what it tells. A drawn column of -1 is none."""
     criterion, page = scoring.criterion, finished_page(counts, parents, sources)
     running = jnp.moveaxis(lax.optimization_barrier(page), 1, 0)
     facts = jax.tree.map(lambda table: table[..., None, None], facts)
+    if drawn is not None:
+        chex.assert_shape(drawn, (counts.shape[2], counts.shape[1]))
+        mixed, direction = jax.tree.map(lambda table: take(table, drawn.T), (mixed, direction))
     scores = _score_bins(scoring, running, facts, direction)
-    usable = wanted.T[..., None]
-    edge, to_right, upper = lax.optimization_barrier(
-        [jnp.where(usable, x, -jnp.inf) for x in scores]
-    )
+    if drawn is not None:
+        scores = [jnp.where(drawn.T[..., None] >= 0, x, -jnp.inf) for x in scores]
+    edge, to_right, upper = lax.optimization_barrier(scores)
 
     incumbent = edge.max((1, 2), keepdims=True)
     is_open = (mixed != 0) & (upper >= criterion.open_floor(incumbent, facts.tie_scale))
@@ -112,15 +114,16 @@ def bound(
     missing_left = jnp.take_along_axis(to_right, winner, -1, mode="clip") < floor
     edges = Edges(best[..., 0], winner[..., 0], missing_left[..., 0])
     by_column = jax.tree.map(lambda array: array.swapaxes(-1, -2), (opened, edges))
-    return jnp.zeros_like(counts), page, Bounds(incumbent.ravel(), *by_column)
+    kept = page if drawn is None else None
+    return jnp.zeros_like(counts), kept, Bounds(incumbent.ravel(), *by_column)
 
 
 def _score_bins(
     scoring: Scoring,
-    running: Int[Array, "stats slots numeric bins"],
+    running: Int[Array, "stats slots searched bins"],
     facts: NodeFacts,
-    direction: Int8[Array, "numeric"] | None,
-) -> list[Float64[Array, "slots numeric bins"]]:
+    direction: Int8[Array, "*slots searched"] | None,
+) -> list[Float64[Array, "slots searched bins"]]:
     """Each upper edge's score, that with the missing rows on the right, and the bin's bound."""
     (criterion, rules, has_missing), total, limits = scoring, facts.total, facts.limits
     layout, running = criterion.layout, running[: criterion.layout.width]
@@ -128,7 +131,7 @@ def _score_bins(
     before = jnp.concatenate([running[..., :1], running[..., :-1]], -1)
     missing = running[..., :1] if has_missing else None
     left, through = (side if missing is None else side - missing for side in (before, running))
-    direction = None if direction is None else direction[:, None]
+    direction = None if direction is None else direction[..., None]
     edge, to_right = cut_scores(criterion, rules, through, total, missing, limits, direction)
     inside = bin_bounds(criterion, left, through, total, missing, limits, facts.scale.span)
     used = layout.weight(through) > layout.weight(left)

@@ -127,7 +127,7 @@ class Capacities:
     layout: Layout
     # The padded entries of the roots.
     entries: int
-    # The most numeric columns of a shard, and their bins; 0 if the table has none.
+    # The most numeric columns that a node searches in a shard, and their bins; 0 for none.
     columns: int
     n_bins: int
     # A batch of a forest takes steps so many times as large, so that a level stays one step.

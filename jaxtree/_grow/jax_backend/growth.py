@@ -19,8 +19,9 @@ from jaxtree._grow.jax_backend.capacities import Capacities, TileShape, with_row
 from jaxtree._grow.jax_backend.entries import Entries, Targets
 from jaxtree._grow.jax_backend.programs import Call, call
 from jaxtree._grow.jax_backend.shard import Shard
-from jaxtree._grow.jax_backend.tiles import NO_RUNS, pad, padded_work
+from jaxtree._grow.jax_backend.tiles import NO_RUNS, padded_work
 from jaxtree._grow.problem import Problem, Root
+from jaxtree._grow.records import pad
 from jaxtree._typing import Host
 
 # Tiles of short runs are more programs, which must save this factor in padded work.
@@ -50,9 +51,9 @@ class Workspace(NamedTuple):
     # The entries that lie in open bins.
     hits: Entries
     # Zeros, between the pages that are counted in it.
-    counts: Int[Array, "copies slots numeric bins stats"]
-    # Stands for the parents of a page that has none.
-    blank_page: Int[Array, "slots stats numeric bins"]
+    counts: Int[Array, "copies slots searched bins stats"]
+    # Stands for the parents of a page that has none. None where columns are drawn.
+    blank_page: Int[Array, "slots stats numeric bins"] | None
 
 
 @dataclass(eq=False)
@@ -85,6 +86,12 @@ class ShardGrowth:
         if not problem.options.exact_columns:
             return None
         return problem.min_gaps[self.shard.span][column] == 0
+
+    def no_draws(self) -> Int32[Host, "searched 0"] | None:
+        """The drawn columns of no nodes, to compile for."""
+        assert self.workspace is not None
+        is_drawn = self.workspace.blank_page is None
+        return np.zeros((self.workspace.counts.shape[2], 0), np.int32) if is_drawn else None
 
     def shape_for(self, length: Int[Host, "runs"]) -> TileShape:
         """The tiles for one pass over these runs."""
@@ -123,9 +130,11 @@ def plan_growth(
     entries = Entries(shape((room,), np.int32), shape((room,), np.float64) if has_factors else None)
     workspace = None
     if shard.is_binned and capacities.n_bins:
-        slots, width, grid = capacities.slots, with_row_count(layout).width, shard.cells.mixed.shape
+        slots, width = capacities.slots, with_row_count(layout).width
+        grid = min(len(shard.numeric), capacities.columns), capacities.n_bins
         counts = shape((capacities.tuning.histogram_copies, slots, *grid, width), layout.dtype)
-        workspace = Workspace(entries, counts, shape((slots, width, *grid), layout.dtype))
+        page = None if problem.options.max_features else shape((slots, width, *grid), layout.dtype)
+        workspace = Workspace(entries, counts, page)
     return ShardGrowth(shard, problem, n_roots, capacities, targets, entries, workspace)
 
 

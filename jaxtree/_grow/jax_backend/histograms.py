@@ -1,7 +1,8 @@
 """Histograms of large nodes: count the smaller sibling, and subtract for the larger.
 
 A step's histograms are kept in *pages* of a fixed number of slots. A page's parents lie in at most
-two pages of the step before.
+two pages of the step before. Where columns are drawn, a node has histograms of its own few alone,
+and they are all counted: its parent drew others.
 """
 
 from collections.abc import Iterator
@@ -22,12 +23,20 @@ from jaxtree._grow.jax_backend.capacities import with_row_count
 from jaxtree._grow.jax_backend.entries import Entries, Targets, add_to, amounts_of
 from jaxtree._grow.jax_backend.growth import ShardGrowth, no_facts
 from jaxtree._grow.jax_backend.programs import Call, call
-from jaxtree._grow.jax_backend.tiles import NO_RUNS, Pieces, Tile, cut_tiles, no_pieces, pad, take
-from jaxtree._grow.records import select
+from jaxtree._grow.jax_backend.tiles import (
+    NO_RUNS,
+    Pieces,
+    Tile,
+    cut_tiles,
+    no_pieces,
+    take,
+    take_cells,
+)
+from jaxtree._grow.records import pad, select
 from jaxtree._typing import Host
 
 # Cumulative over the bins, so a bin's item is everything left of its upper edge.
-Page = Int[Array, "slots stats numeric bins"]
+Page = Int[Array, "slots stats searched bins"]
 
 
 class Histograms(NamedTuple):
@@ -52,7 +61,7 @@ class PagePlan(NamedTuple):
     # Places in the query.
     nodes: Int[Host, "nodes"]
     sources: Sources
-    parents: tuple[Page, Page]
+    parents: tuple[Page, Page] | None
     # The stretches to count, and their slots.
     start: Int[Host, "counted"]
     size: Int[Host, "counted"]
@@ -70,11 +79,12 @@ def plan_pages(
     first = 0
     while first < len(large):
         ahead = parent[first : first + slots]
-        pages = np.unique(ahead[ahead != NO_SLOT] // slots)[:2]
-        reachable = (ahead == NO_SLOT) | np.isin(ahead // slots, pages)
+        pages = np.flatnonzero(np.bincount(ahead[ahead != NO_SLOT] // slots))[:2]
+        reachable = ahead < (pages.max(initial=0) + 1) * slots
         own = slice(first, first + int(np.logical_and.accumulate(reachable).sum()))
         held = [parents.pages[page] for page in pages] if parents else []
-        held += [growth.workspace.blank_page] * 2
+        blank = growth.workspace.blank_page
+        two = None if blank is None else (*held, blank, blank)[:2]
         nodes, subtracts = large[own], parent[own] != NO_SLOT
         start = np.where(subtracts, siblings.start[own], query.start[nodes])
         size = np.where(subtracts, siblings.size[own], query.size[nodes])
@@ -83,57 +93,67 @@ def plan_pages(
         among_two = pages.searchsorted(parent[own] // slots) * slots + parent[own] % slots
         tables = slot[source].astype(np.int32), subtracts, among_two.astype(np.int32)
         sources = Sources(*pad(tables, slots))  # type: ignore[arg-type]
-        yield PagePlan(nodes, sources, (held[0], held[1]), start[slot], size[slot], slot)
+        yield PagePlan(nodes, sources, two, start[slot], size[slot], slot)
         first = own.stop
 
 
-def count_page(growth: ShardGrowth, query: Query, plan: PagePlan) -> None:
+def count_page(
+    growth: ShardGrowth, query: Query, plan: PagePlan, drawn: Int32[Host, "searched nodes"] | None
+) -> None:
     """Add the page's stretches to the workspace's counts."""
-    scale = select(query.scale, plan.nodes[plan.slot])
+    scale, drawn = select(query.scale, plan.nodes[plan.slot]), select(drawn, plan.slot)
     for pieces in cut_tiles(growth.capacities.counting, plan.start, plan.size):
         assert growth.workspace is not None
-        counts = growth.run(_count_call(growth, pieces, plan.slot, scale))
+        counts = growth.run(_count_call(growth, pieces, plan.slot, drawn, scale))
         growth.workspace = growth.workspace._replace(counts=counts)
 
 
 def counting_call(growth: ShardGrowth) -> Call:
     scale = no_facts(growth.problem.criterion).scale
-    return _count_call(growth, no_pieces(growth.capacities.counting), NO_RUNS, scale)
+    pieces = no_pieces(growth.capacities.counting)
+    return _count_call(growth, pieces, NO_RUNS, growth.no_draws(), scale)
 
 
 @partial(jax.jit, static_argnames="criterion", donate_argnames="counts")
 def count(
-    counts: Int[Array, "copies slots numeric bins stats"],
+    counts: Int[Array, "copies slots searched bins stats"],
     bins: UInt8[Array, "rows numeric"],
     targets: Targets,
     entries: Entries,
     tile: Tile,
     slot: Int32[Array, "runs"],
+    drawn: Int32[Array, "searched runs"] | None,
     scale: FixedPointScale,
     *,
     criterion: Criterion,
-) -> Int[Array, "copies slots numeric bins stats"]:
+) -> Int[Array, "copies slots searched bins stats"]:
     (copies, slots, columns, n_bins, width), picked = counts.shape, entries.at(tile.position)
-    chex.assert_shape(bins, (None, columns))
+    if drawn is None:
+        found = take(bins, picked.row)
+    else:
+        found = take_cells(bins, picked.row[..., None], jnp.moveaxis(tile.by_block(drawn), 0, -1))
+    chex.assert_axis_dimension(found, -1, columns)
     amounts = amounts_of(criterion, *targets.of(picked), tile.by_block(scale))
     copy = jnp.arange(tile.block, dtype=jnp.int32) % copies
     histogram = jnp.where(tile.valid, copy * slots + tile.by_block(slot), copies * slots)
     column = histogram[..., None] * columns + jnp.arange(columns, dtype=jnp.int32)
-    cell = column * n_bins + take(bins, picked.row)
+    cell = column * n_bins + found
     by_cell = jax.tree.map(lambda array: array[..., None], amounts)
     return add_to(criterion.layout, counts.reshape(-1, width), cell, by_cell).reshape(counts.shape)
 
 
 def finished_page(
-    counts: Int[Array, "copies slots numeric bins stats"],
-    parents: tuple[Page, Page],
+    counts: Int[Array, "copies slots searched bins stats"],
+    parents: tuple[Page, Page] | None,
     sources: Sources,
 ) -> Page:
     """For kernels: the page that the counts and the parents give."""
-    chex.assert_equal_shape(parents)
     slots, dtype = counts.shape[1], counts.dtype
     counted = jnp.moveaxis(take(counts.sum(0, dtype=dtype), sources.counted), -1, 1)
     running = counted.cumsum(-1, dtype=dtype)
+    if parents is None:
+        return running
+    chex.assert_equal_shape(parents)
     in_first, subtracts = (
         x[:, None, None, None] for x in (sources.parent < slots, sources.subtracts)
     )
@@ -143,11 +163,15 @@ def finished_page(
 
 
 def _count_call(
-    growth: ShardGrowth, pieces: Pieces, slot: Int[Host, "counted"], scale: FixedPointScale
+    growth: ShardGrowth,
+    pieces: Pieces,
+    slot: Int[Host, "counted"],
+    drawn: Int32[Host, "searched counted"] | None,
+    scale: FixedPointScale,
 ) -> Call:
     assert growth.workspace is not None
     criterion = growth.problem.criterion
     state = growth.workspace.counts, growth.shard.cells.bins, growth.targets, growth.entries
-    tables = pieces.table((slot.astype(np.int32), scale))
+    tables = pieces.table((slot.astype(np.int32), drawn, scale))
     counting = type(criterion)(with_row_count(criterion.layout))
     return call(count, *state, pieces.tile, *tables, criterion=counting)

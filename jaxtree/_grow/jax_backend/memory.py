@@ -54,7 +54,7 @@ def program_bytes(growth: ShardGrowth) -> int:
     if growth.workspace is not None:
         added = layout.n_outputs if layout.n_classes else with_row_count(layout).width
         needs.append(PER_COUNTED_CELL * capacities.counting.size * capacities.columns * added)
-        needs.append(PER_PAGE_STATISTIC * math.prod(growth.workspace.blank_page.shape))
+        needs.append(PER_PAGE_STATISTIC * math.prod(growth.workspace.counts.shape[1:]))
     return max(needs)
 
 

@@ -58,7 +58,9 @@ def open_jax_table(job: Job, devices: list[Device], verbose: bool) -> Iterator[J
             for planned in placing_calls(shard):
                 shard.programs.prepare(planned)
         # A table on a device is not sampled, and is there too soon for a guess to gain anything.
+        guessed = None
         if not isinstance(matrix, jax.Array):
+            guessed = [shard.has_missing for shard in table.shards], table.problem
             _prepare(table)
         place(matrix, table.shards)
 
@@ -70,7 +72,8 @@ def open_jax_table(job: Job, devices: list[Device], verbose: bool) -> Iterator[J
             table.problem = make_problem(*job[:4], True)
             with exchange.all_or_none(shared):
                 _check_memory(table, placed=True)
-        _prepare(table)
+        if guessed != ([shard.has_missing for shard in table.shards], table.problem):
+            _prepare(table)
         table.targets = _placed_targets(table)
         if len(devices) > 1:
             _prepare_exchange(table)

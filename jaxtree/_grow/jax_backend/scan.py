@@ -30,10 +30,9 @@ from jaxtree._grow.jax_backend.tiles import (
     by_block,
     cut_tiles,
     no_pieces,
-    pad,
     take_cells,
 )
-from jaxtree._grow.records import select
+from jaxtree._grow.records import pad, select
 from jaxtree._kernels.keys import floats_of, missing_key, to_keys
 from jaxtree._typing import Host
 
@@ -270,9 +269,9 @@ def _scan_call(
     by_column = column, growth.directions(column), growth.exact(column)
     tables = *by_column, offsets, missing, facts._replace(total=total)
 
-    statistics = len(tile.run) * tile.block * len(column) * layout.width
+    statistics = tile.blocks * tile.block * len(column) * layout.width
     wanted = statistics // (growth.capacities.tuning.sorted_cells * USUAL_WIDTH)
-    chunks = int(np.gcd(power_of_two_up_to(wanted), len(tile.run)))
+    chunks = int(np.gcd(power_of_two_up_to(wanted), tile.blocks))
     state = growth.shard.cells.keys, growth.targets, entries, tile
     static = {"scoring": growth.scoring, "details": details, "chunks": chunks}
     return call(scan, *state, *pad(tables, tile.n_runs), **static)

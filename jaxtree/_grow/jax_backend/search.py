@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Bool, Float64, Int
+from jaxtyping import Bool, Float64, Int, Int32
 
 from jaxtree._grow.backend import NO_SLOT, CutDetails, Cuts, Query
 from jaxtree._grow.criteria.formulas import Criterion
@@ -24,7 +24,9 @@ class Bounded(NamedTuple):
     """What the histograms of the large nodes tell."""
 
     bounds: Bounds
-    histograms: Histograms
+    # None where columns are drawn; and then those, among the shard's numeric ones.
+    histograms: Histograms | None
+    drawn: Int32[Host, "searched large"] | None
 
 
 def bound_nodes(
@@ -39,8 +41,9 @@ def bound_nodes(
     histograms, results = Histograms([], np.full(len(query.size), NO_SLOT)), []
     plans = list(plan_pages(growth, query, large, parents))
     for page_number, plan in enumerate(plans):
-        count_page(growth, query, plan)
-        tables = select(facts_of(query), plan.nodes), _wanted(growth, columns, plan.nodes)
+        drawn = _drawn(growth, columns, plan.nodes)
+        count_page(growth, query, plan, drawn)
+        tables = select(facts_of(query), plan.nodes), drawn
         counts, page, bounds = growth.run(bound_call(growth, plan.parents, plan.sources, *tables))
         growth.workspace = growth.workspace._replace(counts=counts)
         first = page_number * growth.capacities.slots
@@ -48,7 +51,8 @@ def bound_nodes(
         histograms.pages.append(page)
         results.append(bounds)
     fetched = zip(jax.device_get(results), plans, strict=True)
-    return Bounded(join([select(one, slice(len(plan.nodes))) for one, plan in fetched]), histograms)
+    bounds = join([select(one, slice(len(plan.nodes))) for one, plan in fetched])
+    return Bounded(bounds, histograms if columns is None else None, _drawn(growth, columns, large))
 
 
 def finish_search(
@@ -66,11 +70,13 @@ def finish_search(
     found = [no_cuts(criterion, details)]
     if bounded is not None:
         large, (_, ranges, edges) = np.flatnonzero(is_large), bounded.bounds
-        node, binned = np.nonzero((ranges.upper_bound >= floor).T)
-        ranges = jax.tree.map(lambda table: table[..., binned, node], ranges)
+        node, place = np.nonzero((ranges.upper_bound >= floor).T)
+        ranges = jax.tree.map(lambda table: table[..., place, node], ranges)
+        binned = place if bounded.drawn is None else bounded.drawn[place, node]
         scans += scan_open_bins(growth, query, large[node], binned, ranges)
 
-        at = binned, node = np.nonzero(edges.score >= floor)
+        at = place, node = np.nonzero(edges.score >= floor)
+        binned = place if bounded.drawn is None else bounded.drawn[at]
         column = shard.numeric[binned] + shard.span.start
         low = shard.values_of(shard.grid.key[binned, edges.bin[at]])
         found.append(Cuts(large[node], column, edges.score[at], low, edges.missing_left[at], None))
@@ -105,13 +111,15 @@ def _own_columns(
     return np.sort(own)[:, ::-1][:, : len(shard.numeric)]
 
 
-def _wanted(
+def _drawn(
     growth: ShardGrowth, columns: Int[Host, "nodes drawn"] | None, nodes: Int[Host, "some"]
-) -> Bool[Host, "numeric some"]:
-    # One more row takes the marks of NO_COLUMN.
-    wanted = np.zeros((growth.shard.cells.keys.shape[1] + 1, len(nodes)), bool)
-    wanted[_own_columns(growth, columns, nodes).T, np.arange(len(nodes))] = True
-    return wanted[growth.shard.numeric]
+) -> Int32[Host, "searched some"] | None:
+    """As `_own_columns`, but counting only the numeric ones."""
+    if columns is None:
+        return None
+    own = _own_columns(growth, columns, nodes).T
+    place = growth.shard.numeric.searchsorted(own)
+    return np.where(own == NO_COLUMN, NO_COLUMN, place).astype(np.int32)
 
 
 def _scan_nodes(

@@ -20,7 +20,7 @@ def sort_runs(
     tile: Tile, keys: Int[Array, "lanes blocks block"]
 ) -> tuple[Int[Array, "lanes blocks block"], Int32[Array, "lanes blocks block"]]:
     """The keys in stable order within each run and lane, and each one's item in the tile."""
-    chex.assert_shape(keys, (None, len(tile.run), tile.block))
+    chex.assert_shape(keys, (None, tile.blocks, tile.block))
     sign = jnp.iinfo(keys.dtype).min
     unsigned = (keys ^ sign).view(f"u{keys.dtype.itemsize}")
     digit, source = _sort_by_digit(tile, unsigned.astype(jnp.uint32))

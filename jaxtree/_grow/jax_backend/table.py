@@ -92,7 +92,7 @@ class JaxTable:
             self.tuning,
             problem.layout,
             entries,
-            self.columns,
+            min(self.columns, problem.options.max_features or self.columns),
             self.n_bins if is_bounded(problem) else 0,
             step_factor=min(per_row, self.tuning.batch_steps) if self.is_forest else 1,
         )

@@ -9,6 +9,7 @@ blocks of four, runs of five and of two entries lie like this, and the last bloc
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import chex
@@ -19,8 +20,7 @@ from jax import Array, lax
 from jaxtyping import Bool, Int, Int32, Shaped
 
 from jaxtree._grow.jax_backend.capacities import TileShape
-from jaxtree._grow.records import select
-from jaxtree._ragged import starts
+from jaxtree._grow.records import pad, select
 from jaxtree._typing import Host
 
 T = TypeVar("T")
@@ -33,20 +33,37 @@ NO_RUNS = np.zeros(0, np.int64)
 class Tile:
     """Spare blocks belong to one more run, which is empty. The methods are for kernels."""
 
-    run: Int32[Array, "blocks"]
-    first_block: Int32[Array, "runs+1"]
-    start: Int32[Array, "runs+1"]
-    length: Int32[Array, "runs+1"]
+    # Each run's first block, its first entry and its length: one array is one transfer.
+    table: Int32[Array, "3 runs+1"]
+    blocks: int = field(metadata={"static": True})
     block: int = field(metadata={"static": True})
 
     @property
     def n_runs(self) -> int:
-        return len(self.start) - 1
+        return self.table.shape[1] - 1
+
+    @property
+    def first_block(self) -> Int32[Array, "runs+1"]:
+        return self.table[0]
+
+    @property
+    def start(self) -> Int32[Array, "runs+1"]:
+        return self.table[1]
+
+    @property
+    def length(self) -> Int32[Array, "runs+1"]:
+        return self.table[2]
+
+    @cached_property
+    def run(self) -> Int32[Array, "blocks"]:
+        """That of each block. The host would take longer to list and to send them."""
+        begun = jnp.zeros(self.blocks, jnp.int32).at[self.first_block[1:]].add(1, mode="drop")
+        return begun.cumsum(dtype=jnp.int32)
 
     @property
     def offset(self) -> Int32[Array, "blocks block"]:
         """Each item's place in its run."""
-        blocks = jnp.arange(len(self.run), dtype=jnp.int32)[:, None]
+        blocks = jnp.arange(self.blocks, dtype=jnp.int32)[:, None]
         within = jnp.arange(self.block, dtype=jnp.int32)
         return (blocks - self.by_block(self.first_block)) * self.block + within
 
@@ -134,17 +151,6 @@ def padded_work(shape: TileShape, length: Int[Host, "runs"]) -> int:
     return shape.size * max(-(-blocks // shape.blocks), -(-len(length) // shape.runs))
 
 
-def pad(tables: T, count: int) -> T:
-    """Zeros follow on the last axis, up to `count` items."""
-
-    def padded(table: Host) -> Host:
-        result = np.zeros((*table.shape[:-1], count), table.dtype)
-        result[..., : table.shape[-1]] = table
-        return result
-
-    return jax.tree.map(padded, tables)
-
-
 def by_block(tables: Any, run: Int32[Array, "blocks"]) -> Any:
     return jax.tree.map(lambda table: take(table, run, -1)[..., None], tables)
 
@@ -189,9 +195,8 @@ def list_capacity(count: int) -> int:
 
 
 def _lay_out(shape: TileShape, start: Int[Host, "runs"], length: Int[Host, "runs"]) -> Tile:
-    start, length = pad((start.astype(np.int32), length.astype(np.int32)), shape.runs + 1)
-    n_blocks = -(-length // shape.block)
-    n_blocks[-1] = shape.blocks - n_blocks.sum()
-    run = np.arange(shape.runs + 1, dtype=np.int32).repeat(n_blocks)
-    arrays: Any = run, starts(n_blocks).astype(np.int32), start, length
-    return Tile(*arrays, block=shape.block)  # type: ignore[misc]
+    table, count = np.zeros((3, shape.runs + 1), np.int32), len(start)
+    table[0, 1 : count + 1] = (-(-length // shape.block)).cumsum()
+    table[0, count + 1 :] = table[0, count]
+    table[1, :count], table[2, :count] = start, length
+    return Tile(table, shape.blocks, shape.block)  # type: ignore[arg-type]

@@ -25,10 +25,9 @@ from jaxtree._grow.jax_backend.tiles import (
     list_capacity,
     merge_pieces,
     no_pieces,
-    pad,
     take_cells,
 )
-from jaxtree._grow.records import select
+from jaxtree._grow.records import pad, select
 from jaxtree._kernels.keys import missing_key
 from jaxtree._typing import Host
 

@@ -110,6 +110,17 @@ def test_the_impurity_of_three_poisson_outputs_is_identical_under_xlas_optimiser
     assert_identical(*on_both(model, (X, np.exp(y), weights)))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("n_devices", [1, 2])
+def test_large_nodes_that_count_only_their_drawn_columns_split_as_on_the_core(n_devices):
+    X, y, _ = make_table(0, 2500, (4, *NUMBERS), "real", missing=0.1)
+    signs = [0, 1, -1] + [0] * (len(NUMBERS) - 2)
+    model = DecisionTreeRegressor(max_depth=5, max_features=2, monotonic_cst=signs, random_state=0)
+    expected = model.fit(X, y).tree_
+    model.set_params(backend="jax", device=jax.devices("cpu")[:n_devices])
+    assert_identical(model.fit(X, y).tree_, expected)
+
+
 def test_folds_with_repeated_rows_grow_together_as_on_the_cpu():
     rows = np.random.default_rng(0).integers(0, cases.BINNED, (2, cases.BINNED // 2))
     splits = [(train, np.setdiff1d(np.arange(cases.BINNED), train)) for train in rows]

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from collections import Counter, OrderedDict
+from concurrent.futures import wait
 from contextlib import contextmanager
 from functools import partial
 from unittest.mock import patch
@@ -68,6 +69,20 @@ def test_fewer_rows_another_depth_or_another_limit_compile_next_to_nothing(first
         with recorded() as recording:
             fit()
         assert recording.compilations <= 2, change
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("n_devices", [1, 2])
+def test_a_deep_fit_after_a_shallow_one_compiles_nothing(n_devices):
+    X, y, _ = make_table(0, ROWS, ("normal",) * 3, "real", dtype=np.float32)
+    model = DecisionTreeRegressor(backend="jax", device=jax.devices("cpu")[:n_devices])
+    with as_on_a_gpu():
+        model.set_params(max_depth=1).fit(X, y)
+        wait(programs._kept.values())
+        with recorded() as recording:
+            model.set_params(max_depth=16).fit(X, y)
+    moves = {program.key for program in recording.calls if program.name == "move"}
+    assert len(moves) == 2 and recording.compilations == 0
 
 
 @pytest.mark.slow
