@@ -8,7 +8,6 @@ from unittest.mock import patch
 
 import jax
 import numpy as np
-from sklearn.base import clone
 
 import jaxtree
 from jaxtree._grow.jax_backend import capacities, memory, opening
@@ -16,6 +15,7 @@ from jaxtree._grow.jax_backend.programs import Programs
 from jaxtree._grow.levels.loop import TreeGrower
 
 N_COLUMNS, DEPTH = 32, 12
+FOREST_COLUMNS, FOREST_DEPTH, N_TREES = 28, 16, 100
 COMPILATION = "/jax/core/compile/backend_compile_duration"
 
 
@@ -33,6 +33,7 @@ class Recording:
     compilations: int = 0
     waits: int = 0
     most_waits_in_a_step: int = 0
+    steps: int = 0
     # What the memory check allowed for one call's temporaries and results.
     allowed_bytes: int = 0
     calls: list[Program] = field(default_factory=list)
@@ -44,35 +45,24 @@ class Recording:
         return list({program.key: program for program in self.prepared + self.calls}.values())
 
 
-def make_table(n_rows):
+def make_table(n_rows, n_columns=N_COLUMNS):
     """Normal columns, and a noisy target made of 14 of them."""
     rng = np.random.default_rng(0)
-    X = rng.standard_normal((n_rows, N_COLUMNS), np.float32)
+    X = rng.standard_normal((n_rows, n_columns), np.float32)
     signal = (X[:, :7] * X[:, 1:8]).sum(1) + X[:, 8:14].sum(1)
     return X, signal + rng.standard_normal(n_rows, np.float32)
 
 
 def make_fit(task, n_rows, parameters):
-    """An estimator for "classes" or "regression", and its table."""
+    """An estimator for "classes", "regression" or "forest", and its table."""
+    if task == "forest":
+        X, y = make_table(n_rows, FOREST_COLUMNS)
+        settings = {"max_depth": FOREST_DEPTH, "random_state": 0} | parameters
+        return jaxtree.RandomForestClassifier(N_TREES, **settings), X, np.int32(y > 0)
     X, y = make_table(n_rows)
     if task == "regression":
         return jaxtree.DecisionTreeRegressor(max_depth=DEPTH, **parameters), X, y
     return jaxtree.DecisionTreeClassifier(max_depth=DEPTH, **parameters), X, np.int32(y > 0)
-
-
-def variations(model, X, y):
-    """Fits that should reuse the programs of `model.fit(X, y)`, by what differs."""
-    fewer = len(X) * 4 // 5
-
-    def fit(X, y, **changes):
-        return lambda: clone(model).set_params(**changes).fit(X, y)
-
-    return {
-        "a fifth fewer rows": fit(X[:fewer], y[:fewer]),
-        "a fifth fewer rows, as a jax.Array": fit(*jax.device_put((X[:fewer], y[:fewer]))),
-        "another depth": fit(X, y, max_depth=model.max_depth + 2),
-        "another limit": fit(X, y, min_samples_leaf=5),
-    }
 
 
 @contextmanager
@@ -82,6 +72,7 @@ def recorded():
     def take_step(*arguments):
         before, children = recording.waits, take(*arguments)
         waits = recording.waits - before
+        recording.steps += 1
         recording.most_waits_in_a_step = max(recording.most_waits_in_a_step, waits)
         return children
 

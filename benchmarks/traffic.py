@@ -40,10 +40,13 @@ class Instruction(NamedTuple):
         return re.search(pattern, self.attributes)[1]
 
 
-def module_costs(text):
-    """Counts of "kernels", "bytes", "scattered" items, "sorted" items and "slow sorts"."""
+def module_costs(text, turns=None):
+    """Counts of "kernels", "bytes", "scattered" items, "sorted" items, "slow sorts" and "waits".
+
+    A loop of run-time length takes so many `turns`, and waits for the host whenever it looks.
+    """
     computations = _parse(text)
-    return _costs(computations, re.search(r"^ENTRY %?([\w.-]+)", text, re.MULTILINE)[1])
+    return _costs(computations, re.search(r"^ENTRY %?([\w.-]+)", text, re.MULTILINE)[1], turns)
 
 
 def _parse(text):
@@ -65,18 +68,22 @@ def _parse(text):
     return computations
 
 
-def _costs(computations, name):
+def _costs(computations, name, open_turns):
     costs, instructions = Counter(), computations[name]
     for step in instructions.values():
         if step.operation in FREE:
             continue
         operands = [instructions[operand] for operand in step.operands]
         if step.operation == "while":
-            turns = int(step.attribute(r'"known_trip_count":\{"n":"(\d+)"'))
-            body = _costs(computations, step.attribute(r"body=%?([\w.-]+)"))
+            known = re.search(r'"known_trip_count":\{"n":"(\d+)"', step.attributes)
+            turns = int(known[1]) if known else open_turns
+            body = _costs(computations, step.attribute(r"body=%?([\w.-]+)"), open_turns)
+            if not known:
+                body += _costs(computations, step.attribute(r"condition=%?([\w.-]+)"), open_turns)
+                costs["waits"] += turns + 1
             costs.update({kind: turns * count for kind, count in body.items()})
         elif step.operation == "call":
-            costs += _costs(computations, step.attribute(r"to_apply=%?([\w.-]+)"))
+            costs += _costs(computations, step.attribute(r"to_apply=%?([\w.-]+)"), open_turns)
         elif step.operation == "fusion":
             costs += _fusion_costs(computations[step.attribute(r"calls=%?([\w.-]+)")])
         elif step.operation == "sort" or "cub_sort" in step.attributes:

@@ -10,7 +10,7 @@ from jaxtree._data.dataset import Dataset
 from jaxtree._grow.grower import grow_unassembled
 from jaxtree._grow.levels.loop import policy_for
 from jaxtree._grow.options import Options
-from jaxtree._grow.placement import open_table
+from jaxtree._grow.placement import cpu_takes_over, open_table
 from jaxtree._grow.problem import Root
 from jaxtree._kernels.devices import DeviceChoice, thread_count
 from jaxtree._tree import Tree
@@ -45,13 +45,20 @@ def grow_forest(
     def assemble_and_finish(assemble: Callable[[], Tree]) -> Kept:
         return finish(assemble())
 
-    place = backend, device, n_jobs, verbose
-    with (
-        open_table(data, options, rules, [typical], *place, n_trees=len(seeds)) as table,
-        ThreadPoolExecutor(n_threads, "jaxtree") as pool,
-    ):
-        for_each: Any = pool.map if n_threads > 1 and len(data.y) >= THREADED_ROWS else map
-        at_once = table.roots_at_once(typical)
-        for first in range(0, len(seeds), at_once):
-            roots = list(for_each(root_of, seeds[first : first + at_once]))
-            on_batch(list(for_each(assemble_and_finish, grow_unassembled(table, roots))))
+    n_grown, place = 0, (backend, device, n_jobs, verbose)
+
+    @cpu_takes_over
+    def grow_the_rest() -> None:
+        nonlocal n_grown
+        with (
+            open_table(data, options, rules, [typical], *place, n_trees=len(seeds)) as table,
+            ThreadPoolExecutor(n_threads, "jaxtree") as pool,
+        ):
+            for_each: Any = pool.map if n_threads > 1 and len(data.y) >= THREADED_ROWS else map
+            at_once = table.roots_at_once(typical)
+            while len(batch := seeds[n_grown : n_grown + at_once]):
+                grown = grow_unassembled(table, list(for_each(root_of, batch)))
+                on_batch(list(for_each(assemble_and_finish, grown)))
+                n_grown += len(batch)
+
+    grow_the_rest()

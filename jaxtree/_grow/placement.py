@@ -17,6 +17,7 @@ from jaxtree._data.sparse import SparseMatrix
 from jaxtree._grow.backend import BinnedTable
 from jaxtree._grow.criteria.constraints import CutRules
 from jaxtree._grow.estimates import COMPILING_SECONDS, gpu_saving, work_of
+from jaxtree._grow.jax_backend.memory import DeviceMemoryError
 from jaxtree._grow.jax_backend.opening import Job, is_compiled, open_jax_table
 from jaxtree._grow.jax_backend.programs import has_programs
 from jaxtree._grow.native_backend.table import open_native_table
@@ -82,7 +83,7 @@ def open_table(
 
 
 def cpu_takes_over(fit: Callable[P, T]) -> Callable[P, T]:
-    """Call again, for the CPU, after a `GpuError`. The function must have changed nothing."""
+    """Call again, for the CPU, after a `GpuError`. The function must be safe to repeat."""
 
     @wraps(fit)
     def retrying(*arguments: P.args, **keywords: P.kwargs) -> T:
@@ -177,7 +178,7 @@ def _blaming(gpu: Device) -> Iterator[None]:
     """Other processes may take the memory that was checked for, and C4.5 may need more."""
     try:
         yield
-    except (MemoryError, jax.errors.JaxRuntimeError) as error:
+    except (DeviceMemoryError, jax.errors.JaxRuntimeError) as error:
         raise GpuError(f"The fit failed on {gpu}; pass device='cpu'. {error}") from error
 
 

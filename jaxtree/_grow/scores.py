@@ -13,7 +13,7 @@ from jaxtree._grow.criteria.numerics import LN2
 from jaxtree._grow.levels.loop import TreeGrower
 from jaxtree._grow.levels.search import find_candidates
 from jaxtree._grow.options import Options
-from jaxtree._grow.placement import open_table
+from jaxtree._grow.placement import cpu_takes_over, open_table
 from jaxtree._grow.policies.candidates import Candidates
 from jaxtree._grow.policies.thresholds import midway
 from jaxtree._grow.problem import Root
@@ -21,6 +21,7 @@ from jaxtree._grow.records import select
 from jaxtree._typing import Host
 
 
+@cpu_takes_over
 def feature_scores(data: Dataset, multiway: bool) -> dict[str, Float64[Host, "columns"]]:
     """A column that cannot split scores as the root itself."""
     options, n_columns = Options("gain_ratio", multiway=multiway), len(data.schema.columns)

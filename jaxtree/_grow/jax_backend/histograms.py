@@ -7,7 +7,7 @@ and they are all counted: its parent drew others.
 
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import chex
 import jax
@@ -84,7 +84,7 @@ def plan_pages(
         own = slice(first, first + int(np.logical_and.accumulate(reachable).sum()))
         held = [parents.pages[page] for page in pages] if parents else []
         blank = growth.workspace.blank_page
-        two = None if blank is None else (*held, blank, blank)[:2]
+        two: Any = None if blank is None else (*held, blank, blank)[:2]
         nodes, subtracts = large[own], parent[own] != NO_SLOT
         start = np.where(subtracts, siblings.start[own], query.start[nodes])
         size = np.where(subtracts, siblings.size[own], query.size[nodes])

@@ -20,6 +20,10 @@ PER_SORTED_CELL = 96
 PER_SCORED_STATISTIC = 96
 
 
+class DeviceMemoryError(MemoryError):
+    """It is the device that lacks the memory, and not the host."""
+
+
 def held_bytes(growth: ShardGrowth) -> int:
     """What stays on the device from one call to the next."""
     capacities = growth.capacities
@@ -62,7 +66,7 @@ def check_free(device: Device, needed: int) -> None:
     stats = device.memory_stats() or {}
     free = stats.get("bytes_limit", math.inf) - stats.get("bytes_in_use", 0)
     if needed > free:
-        raise MemoryError(
+        raise DeviceMemoryError(
             f"Fitting this table needs {needed / 2**30:.1f} GiB on {device}, which has "
             f"{free / 2**30:.1f} GiB free. Pass device='cpu' or a list of more devices, "
             "convert the table to float32, or fit on fewer rows or columns."

@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 
-from benchmarks.recording import DEPTH, as_on_a_gpu, recorded, variations
+from benchmarks.recording import DEPTH, as_on_a_gpu, recorded
 from jaxtree import DecisionTreeClassifier, DecisionTreeRegressor
 from jaxtree._grow.jax_backend import capacities, programs
 from jaxtree._grow.jax_backend.bins import SAMPLE
@@ -28,6 +28,21 @@ from tests.tables import make_table
 ROWS = 4200
 TASKS = {"classes": (DecisionTreeClassifier, 2), "regression": (DecisionTreeRegressor, "real")}
 EVERY_STEP = {"bin_rows", "count", "bound", "collect", "scan", "route_and_measure", "move"}
+
+
+def variations(model, X, y):
+    """Fits that should reuse the programs of `model.fit(X, y)`, by what differs."""
+    fewer = len(X) * 4 // 5
+
+    def fit(X, y, **changes):
+        return lambda: clone(model).set_params(**changes).fit(X, y)
+
+    return {
+        "a fifth fewer rows": fit(X[:fewer], y[:fewer]),
+        "a fifth fewer rows, as a jax.Array": fit(*jax.device_put((X[:fewer], y[:fewer]))),
+        "another depth": fit(X, y, max_depth=model.max_depth + 2),
+        "another limit": fit(X, y, min_samples_leaf=5),
+    }
 
 
 @pytest.fixture(scope="module", params=TASKS)

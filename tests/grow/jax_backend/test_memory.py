@@ -1,5 +1,6 @@
 """The memory check covers what a fit takes."""
 
+from functools import cache
 from unittest.mock import patch
 
 import jax
@@ -24,21 +25,22 @@ def test_a_table_that_cannot_fit_is_refused_with_its_size_and_the_ways_out(monke
         DecisionTreeClassifier(backend="jax").fit(*make_table(0, 1000))
 
 
-def peak_bytes(name):
+def peak_bytes(fit):
     """By device: the most that live arrays and a running program's temporaries came to."""
     before, peaks, run = {id(array): array for array in jax.live_arrays()}, {}, Programs.run
+    workspace = cache(workspace_bytes)
 
     def measured(programs, planned):
         new = [array for array in jax.live_arrays() if id(array) not in before]
         for device in jax.devices(programs.device.platform):
             held = sum(array.nbytes for array in new if device in array.devices())
             if device == programs.device:
-                held += workspace_bytes(programs._program(planned).result())
+                held += workspace(programs._program(planned).result())
             peaks[device] = max(peaks.get(device, 0), held)
         return run(programs, planned)
 
     with patch.object(Programs, "run", measured):
-        on_jax(name, max_depth=5)
+        fit()
     return peaks
 
 
@@ -46,7 +48,7 @@ def peak_bytes(name):
 @pytest.mark.parametrize("name", KINDS)
 def test_a_fit_takes_no_more_than_was_checked_and_only_on_its_device(name):
     with patch.object(opening, "check_free") as check:
-        peaks = peak_bytes(name)
+        peaks = peak_bytes(lambda: on_jax(name, max_depth=5))
     assert 0 < peaks.pop(jax.devices()[0]) <= check.call_args.args[1]
     assert not any(peaks.values())
 
