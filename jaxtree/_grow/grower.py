@@ -1,6 +1,7 @@
 """Growing trees on a table: whole on the back end where it can, and else level by level."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -75,8 +76,15 @@ def grow_unassembled(
         return [
             partial(_assemble, problem, it) for it in _grow_whole(table, problem, roots, report)
         ]
-    trees = TreeGrower(table, problem, roots, gate).grow(report).trees()
-    return [partial(trees.__getitem__, index) for index in range(len(trees))]
+    trees: dict[int, Tree] = {}
+    # The level loop has one problem for all its roots.
+    for pooled in dict.fromkeys(root.min_samples_category for root in roots):
+        alike = [at for at, root in enumerate(roots) if root.min_samples_category == pooled]
+        options = replace(problem.options, min_samples_category=pooled) if pooled else None
+        own = replace(problem, options=options) if options else problem
+        grower = TreeGrower(table, own, [roots[at] for at in alike], gate)
+        trees.update(zip(alike, grower.grow(report).trees(), strict=True))
+    return [partial(trees.__getitem__, at) for at in range(len(roots))]
 
 
 def root_of(data: Dataset, rows: Int[Host, "listed"] | None) -> Root:

@@ -34,6 +34,8 @@ class Root(NamedTuple):
     factor: Float64[Host, "entries"] | None = None
     # Of its draws; None is that of the options, so that a fold draws as a fit on its rows would.
     seed: int | None = None
+    # By column, in place of that of the options. It may exceed 1 only if some of those does.
+    min_samples_category: tuple[int, ...] | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -72,6 +72,15 @@ nb::list OpenTable::grow_trees(nb::handle problem, nb::handle roots, nb::handle 
   const Options options = read_options(problem.attr("options"));
   const HeldRoots held(roots, matrix_->n_rows);
   const Array<uint64_t> path(paths, held.roots.size());
+  std::vector<std::optional<Problem>> problems;
+  for (const nb::handle root : roots) {
+    const nb::object pooled = root.attr("min_samples_category");
+    std::optional<Problem>& its_own = problems.emplace_back();
+    if (pooled.is_none()) continue;
+    require(nb::len(pooled) == matrix_->n_columns, "A root's limits do not match the columns.");
+    auto rows = its_own.emplace(own).min_category_rows.begin();
+    for (const nb::handle least : pooled) *rows++ = nb::cast<int64_t>(least);
+  }
   std::vector<FlatTree> trees(held.roots.size());
   Progress progress;
   Progress* watched = report.is_none() ? nullptr : &progress;
@@ -79,7 +88,8 @@ nb::list OpenTable::grow_trees(nb::handle problem, nb::handle roots, nb::handle 
     if (watched) report(progress.n_settled.load(), progress.deepest.load());
   };
   const auto grow = [&](Worker& worker, size_t root) {
-    Growth growth(worker, table(), own, scratch_, {&held.roots[root], 1}, false);
+    Growth growth(worker, table(), problems[root] ? *problems[root] : own, scratch_,
+                  {&held.roots[root], 1}, false);
     trees[root] = grow_tree(worker, growth, options, path[root], watched);
   };
   run([&](Worker& worker) { worker.for_each(trees.size(), grow); }, tell);

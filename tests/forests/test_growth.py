@@ -16,6 +16,7 @@ from jaxtree import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
+from jaxtree._estimators.forests.pooling import Pooling
 from jaxtree._forest.packing import pack, unpack
 from jaxtree._grow import forest as batches
 from jaxtree._grow import grower
@@ -141,6 +142,24 @@ def test_packing_loses_nothing(model, target):
     assert_array_equal(back.value[tree._is_leaf], tree.value[tree._is_leaf])
     for name, array in arrays_of(tree).items():
         assert_allclose(getattr(back, name), array, rtol=1e-9, atol=1e-13, err_msg=name)
+
+
+@pytest.mark.parametrize("kind", [RandomForestClassifier, RandomForestRegressor])
+def test_each_tree_pools_by_its_own_sample_also_in_the_level_loop(kind, monkeypatch):
+    X, y, _ = make_table(0, 1500, (40, "normal", 90), target_for(kind))
+    X["noise"] = (np.random.default_rng(0).integers(30, size=1500)).astype(str)
+    needed, rows_needed = [], Pooling.rows_needed
+
+    def recording(self, rows):
+        needed.append(rows_needed(self, rows))
+        return needed[-1]
+
+    monkeypatch.setattr(Pooling, "rows_needed", recording)
+    model = kind(8).fit(X, y)
+    assert len(set(needed)) > 1
+    assert all(own[1] == 1 and own[3] >= 25 > own[0] for own in needed)
+    monkeypatch.setattr(grower, "_is_plain_cart", lambda problem: False)
+    assert_same_forest(clone(model).fit(X, y), model)
 
 
 def test_constraints_hold_for_the_whole_forest():

@@ -5,6 +5,7 @@ many rows are enough depends on the column. If the targets vary by σ² within i
 categories' true means by τ², the mean of n rows has a signal of τ² and a noise of σ² / n.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from jaxtyping import Float64, Integer, Shaped
 from jaxtree._data.dataset import Dataset
 from jaxtree._prune.host_table import host_column
 from jaxtree._prune.scale import shift_for, shifted
+from jaxtree._schema import Schema
 
 # Columns of up to this many categories are left alone.
 FEW_CATEGORIES = 12
@@ -54,7 +56,7 @@ class Variation(NamedTuple):
 
 def auto_thresholds(data: Dataset) -> int | tuple[int, ...]:
     """For each column, the rows that a category needs in a node; 1 if that holds for all."""
-    features = np.flatnonzero(data.schema.n_categories > FEW_CATEGORIES).tolist()
+    features = many_valued_columns(data.schema)
     if not features:
         return 1
     rows = slice(None) if data.weight is None else data.weight > 0
@@ -63,13 +65,30 @@ def auto_thresholds(data: Dataset) -> int | tuple[int, ...]:
     for_skew, cases_per_row = _rows_for_skew(outputs), 1 if cases is None else cases.mean()
     thresholds = [1] * len(data.schema.columns)
     for feature in features:
-        # Missing values come last, as one more category.
-        missing = int(data.schema.n_categories[feature])
-        codes = np.fmin(host_column(data.matrix, feature)[rows], missing).astype(np.intp)
-        variation = _variation(outputs, codes)
+        variation = _variation(outputs, category_codes(data, feature)[rows])
         needed = _rows_needed(variation, for_skew)
         thresholds[feature] = max(int(needed / cases_per_row), 1)
     return tuple(thresholds)
+
+
+def many_valued_columns(schema: Schema) -> list[int]:
+    return np.flatnonzero(schema.n_categories > FEW_CATEGORIES).tolist()
+
+
+def category_codes(data: Dataset, feature: int) -> Integer[np.ndarray, "rows"]:
+    """Missing values come last, as one more category."""
+    missing = int(data.schema.n_categories[feature])
+    return np.fmin(host_column(data.matrix, feature), missing).astype(np.intp)
+
+
+def rows_for_signal(
+    y: Shaped[np.ndarray, "rows outputs"],
+    columns: Iterable[Integer[np.ndarray, "rows"]],
+    classify: bool,
+) -> list[float]:
+    """For each column of codes, σ² / τ², up to `MOST_ROWS`."""
+    outputs = _outputs(y, None, classify)
+    return [_rows_for_signal(_variation(outputs, codes)) for codes in columns]
 
 
 def _as_cases(weight: Float64[np.ndarray, "rows"]) -> Float64[np.ndarray, "rows"] | None:

@@ -18,8 +18,7 @@ from jaxtree._data.reading import read_training
 from jaxtree._data.table import encode_table
 from jaxtree._estimators.base import Estimator
 from jaxtree._estimators.fitting.processes import agree, is_shared
-from jaxtree._estimators.fitting.rare_categories import FEW_CATEGORIES
-from jaxtree._estimators.forests import warm_start
+from jaxtree._estimators.forests import pooling, warm_start
 from jaxtree._estimators.forests.exports import ExportingMixin
 from jaxtree._estimators.forests.growing import Plan, grow_trees
 from jaxtree._estimators.forests.members import Estimators
@@ -37,9 +36,6 @@ from jaxtree._predict.forest import mean_values
 from jaxtree._predict.memo import per_tree
 
 MAX_SEED = 2**31 - 1
-# With 1, trees memorise columns that name their rows; from 5, they lose what small categories
-# tell. It was chosen on the first tables of `benchmarks/categories.py`.
-AUTO_CATEGORY_ROWS = 3
 
 
 class BaseForest(ExportingMixin, Estimator):
@@ -166,19 +162,22 @@ class BaseForest(ExportingMixin, Estimator):
             self._template()._options(data),
             min_samples_split=max(2, count_rows(self.min_samples_split, n_rows)),
             min_samples_leaf=count_rows(self.min_samples_leaf, n_rows),
-            min_samples_category=self._category_rows(data),
             draws_ties=True,
             fractional_factors=balances_each,
         )
-        data = for_growth(data, sampling)
-        return Plan(data, options, sampling, self.ccp_alpha, self._placement(), bool(self.verbose))
-
-    def _category_rows(self, data: Dataset) -> int | tuple[int, ...]:
-        """A tree's "auto" reads all targets, which would leak into the out-of-bag score."""
-        if self.min_samples_category != "auto":
-            return int(self.min_samples_category)
-        is_many = data.schema.n_categories > FEW_CATEGORIES
-        return tuple(np.where(is_many, AUTO_CATEGORY_ROWS, 1).tolist()) if is_many.any() else 1
+        pools_each = False
+        if self.min_samples_category == "auto":
+            options = replace(options, min_samples_category=pooling.least_rows(data))
+            pools_each = options.min_samples_category != 1
+        return Plan(
+            data=for_growth(data, sampling),
+            options=options,
+            sampling=sampling,
+            pools_each=pools_each,
+            ccp_alpha=self.ccp_alpha,
+            placement=self._placement(),
+            verbose=bool(self.verbose),
+        )
 
     def _kept_forest(self, plan: Plan) -> Forest:
         """What the new trees are added to."""

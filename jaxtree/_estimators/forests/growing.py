@@ -15,14 +15,17 @@ from jaxtree._data.dataset import Dataset
 from jaxtree._data.jax_arrays import to_host
 from jaxtree._data.sparse import SparseMatrix
 from jaxtree._estimators.forests.memory import check_room
+from jaxtree._estimators.forests.pooling import Pooling
 from jaxtree._estimators.forests.sampling import root_of
 from jaxtree._forest.packing import PackedTree, pack
 from jaxtree._forest.samples import Sampling
 from jaxtree._grow.forest import grow_forest
 from jaxtree._grow.options import Options
+from jaxtree._grow.problem import Root
 from jaxtree._predict.placement import Placement
 from jaxtree._prune import scale
 from jaxtree._prune.cost_complexity import prune_cost_complexity
+from jaxtree._prune.host_table import weighed_rows
 from jaxtree._tree import Tree
 
 # Each task bins the table. More of them even out slow workers, and move the progress bar.
@@ -36,6 +39,8 @@ class Plan:
     data: Dataset
     options: Options
     sampling: Sampling
+    # Whether each tree chooses its own `min_samples_category`.
+    pools_each: bool
     ccp_alpha: float
     placement: Placement
     verbose: bool
@@ -84,11 +89,26 @@ def _grow_here(plan: Plan, seeds: Sequence[int], keep: Callable[[list[PackedTree
         scale.shift_targets(data, shift),
         replace(options, min_impurity_decrease=float(least)),
         seeds,
-        partial(root_of, data, plan.sampling, options.fractional_factors),
+        _roots_by_seed(plan),
         finish,
         keep,
         **plan.placement,
     )
+
+
+def _roots_by_seed(plan: Plan) -> Callable[[int], Root]:
+    draw = partial(root_of, plan.data, plan.sampling, plan.options.fractional_factors)
+    if not plan.pools_each:
+        return draw
+    pooling = Pooling(plan.data)
+    of_all = pooling.rows_needed(weighed_rows(plan.data)) if plan.sampling.n_draws is None else None
+
+    def draw_and_pool(seed: int) -> Root:
+        root = draw(seed)
+        needed = of_all if root.rows is None else pooling.rows_needed(root.rows)
+        return root._replace(min_samples_category=needed)
+
+    return draw_and_pool
 
 
 def _grow_in_workers(

@@ -95,7 +95,7 @@ def sampled_root(problem: Problem, root: Root, count: int, seed: int) -> Root:
 
 
 def draw_sample(problem: Problem, root: Root, columns: Int[Host, "wanted"], seed: int) -> Sample:
-    data, (rows, factor, _) = problem.data, sampled_root(problem, root, SAMPLE_ROWS, seed)
+    data, (rows, factor, *_) = problem.data, sampled_root(problem, root, SAMPLE_ROWS, seed)
     assert rows is not None
     weight = None if data.weight is None else data.weight[rows]
     if factor is not None:
