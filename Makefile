@@ -15,7 +15,7 @@ PLATFORM ?= gpu
 export PIP_COMPILE = 0
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test scikit-learn dask fuzz sanitize sanitize-threads lint installs benchmark gpu
+.PHONY: demo test scikit-learn dask spark fuzz sanitize sanitize-threads lint installs benchmark accuracy gpu
 
 demo: $(VENV)/demo.installed
 	$(BIN)/python examples/flights.py $(ARGS)
@@ -32,6 +32,10 @@ scikit-learn: $(VENV)/test.installed
 # A forest on a local Dask cluster of two workers.
 dask: $(VENV)/dask.installed
 	$(BIN)/python -m pytest tests/forests/dask_cluster.py $(ARGS)
+
+# The SQL tests on a local Spark. It needs Java 17 or later.
+spark: $(VENV)/spark.installed
+	TEST_SPARK=1 SPARK_LOCAL_IP=127.0.0.1 $(BIN)/python -m pytest tests/export/test_sql.py -k spark $(ARGS)
 
 # The property test on further seeds, for a quarter of an hour or as in ARGS="--minutes 60".
 fuzz: $(VENV)/test.installed
@@ -57,6 +61,10 @@ installs:
 
 benchmark: $(VENV)/benchmark.installed
 	$(BIN)/python -m benchmarks run $(ARGS)
+
+# The held-out scores of docs/accuracy.md.
+accuracy: $(VENV)/benchmark.installed
+	for study in pruning categories forest_accuracy; do $(BIN)/python -m benchmarks.$$study || exit; done
 
 # This one runs in $(PYTHON) itself, whose JAX must see the GPU; see docs/devices.md. It needs no
 # network once $(GPU_TOOLS) is made. With WHEEL=path it needs no compiler either.

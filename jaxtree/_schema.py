@@ -43,6 +43,8 @@ class Column:
     too_fine: bool = False
     # The training table was all integers, and this column has some that int32 cannot hold.
     too_wide: bool = False
+    # A data frame held it as integers, a type that has no NaN.
+    integers: bool = False
     # By threshold, the table's own value that it stands for and prints as. C4.5's thresholds lie a
     # little above those, and it fills this in as it grows.
     cut_values: dict[float, float] = field(default_factory=dict, repr=False)

@@ -69,7 +69,12 @@ def learn_column(name: str, cells: Numbers | Labels, by_order: bool = False) -> 
         whole_days = _at_midnight(cells)
         by_day = whole_days or cells.kind == "date"
         return Column(
-            name, cells.kind, time_zone=cells.time_zone, whole_days=whole_days, by_day=by_day
+            name,
+            cells.kind,
+            time_zone=cells.time_zone,
+            whole_days=whole_days,
+            by_day=by_day,
+            integers=cells.kind == "number" and cells.values.dtype.kind in "iu",
         )
     if by_order:
         levels = tuple(label for label in dict.fromkeys(cells.labels) if label is not None)

@@ -100,6 +100,8 @@ def closing_sentences(view: View) -> list[str]:
     elif (missing >= 0).any():
         value = "number" if len(unseen) else "value"
         sentences.append(f"A missing {value}, at a split that saw none, {heavier}.")
+    if tree._costs is not None and (tree._best_class(tree.value) != tree.value.argmax(-1)).any():
+        sentences.append("Each class is the one of least expected cost.")
     if tree._classes is None and centre_name(tree) != "mean":
         sentences.append(f"Predictions are {centre_name(tree)}s.")
     return sentences

@@ -9,7 +9,7 @@ from jaxtree._storage.checks import require
 from jaxtree._storage.values import decode, encode
 
 # Fields of `Column` that are written only where they hold.
-_COLUMN_FACTS = ("by_day", "empty", "too_fine", "too_wide")
+_COLUMN_FACTS = ("by_day", "empty", "integers", "too_fine", "too_wide")
 
 
 def columns_state(model: Learned, pickling: bool) -> dict[str, Any]:
@@ -55,6 +55,7 @@ def _read_column(state: dict[str, Any]) -> Column:
         category_rows=tuple(state["category_rows"]),
         by_day=bool(state.get("by_day")),
         empty=bool(state.get("empty")),
+        integers=bool(state.get("integers")),
         too_fine=bool(state.get("too_fine")),
         too_wide=bool(state.get("too_wide")),
         cut_values=dict(state.get("cut_values", ())),

@@ -1,5 +1,6 @@
 """The SQL expression, run in each dialect's own engine."""
 
+import pickle
 import re
 import sqlite3
 from contextlib import contextmanager
@@ -386,9 +387,11 @@ def test_a_guard_stands_only_where_a_missing_value_could_pass(dialect):
     assert len(guards(stump([0, 1, np.nan], [0, 1, 0]))) == (dialect != "mysql")
     # Once they have stopped at the root, no later test looks for them.
     X = pd.DataFrame({"x": np.arange(40)})
-    model = C45Classifier().fit(X, X["x"] // 10)
+    model = C45Classifier().fit(X.astype(float), X["x"] // 10)
     assert model.get_n_leaves() == 4
     assert len(guards(model)) == 1 + (dialect != "mysql")
+    # Integers have no NaN.
+    assert guards(pickle.loads(pickle.dumps(model.fit(X, X["x"] // 10)))) == ["NULL"]
 
 
 @pytest.mark.parametrize("declared", ["TEXT", "NUMERIC", ""])

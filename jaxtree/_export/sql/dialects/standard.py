@@ -106,7 +106,8 @@ class Dialect:
                 return self.as_moment(column, name)
             case "duration":
                 return Operand(name, name)
-        return self.as_number(name)
+        x = self.as_number(name)
+        return x._replace(may_be_nan=False) if column.integers else x
 
     def _label_operand(self, column: Column, name: str) -> Operand:
         values = column.categories or column.levels
