@@ -16,8 +16,8 @@ constexpr size_t CODES_PER_LISTED = 64;
 constexpr size_t IN_TURN = 64;
 // Steps between two looks at which rows have stopped. Looking every 4 took up to a fifth longer.
 constexpr size_t STEPS_PER_LOOK = 12;
-// Cache lines of the next rows to ask for at each level: 64 rows of 28 float32 in 7 levels.
-constexpr size_t LINES_PER_LEVEL = 16;
+// After so many steps, a cache line of the next rows is asked for: 28 float32 each in 6 levels.
+constexpr size_t STEPS_PER_LINE = 3;
 constexpr size_t LINE_BYTES = 64;
 // Rough nanoseconds.
 constexpr double STEP_COST = 2;
@@ -36,17 +36,16 @@ void copy_items(const LookUp& items, size_t first, std::span<const uint32_t> nod
 
 }  // namespace
 
-Walker::Walker(const Tree& tree) : tree_(tree), slots_(tree.size()) {
+Walker::Walker(const Tree& tree) : tree_(tree), slots_(tree.size()), node_of_slot_(tree.size()) {
   uint32_t placed = 1;
   bool has_categories = false;
   for (uint32_t at = 0; at < slots_.size(); ++at) {
-    const uint32_t number = slots_[at].node;
-    const Tree::Node& node = tree[number];
-    slots_[at] = {INFINITE, 0, at, at, number};
+    const Tree::Node& node = tree[node_of_slot_[at]];
+    slots_[at] = {INFINITE, 0, {at, at, at}};
     if (node.is_leaf()) continue;
     const uint32_t missing = node.missing_branch < 0 ? at : placed + node.missing_branch;
-    slots_[at] = {node.threshold, node.feature, placed, missing, number};
-    for (const uint32_t child : tree.children(node)) slots_[placed++].node = child;
+    slots_[at] = {node.threshold, node.feature, {placed, placed + 1, missing}};
+    for (const uint32_t child : tree.children(node)) node_of_slot_[placed++] = child;
     has_categories |= node.is_categorical();
   }
   if (has_categories) lay_out_tables();
@@ -59,7 +58,7 @@ void Walker::lay_out_tables() {
   }
   tables_.resize(slots_.size());
   branches_.resize(1);
-  const auto node_of = [&](uint32_t slot) -> const Tree::Node& { return tree_[slots_[slot].node]; };
+  const auto node_of = [&](uint32_t slot) -> const Tree::Node& { return tree_[node_of_slot_[slot]]; };
   for (auto& [feature, splits] : slots_by_feature) {
     size_t n_codes = 0;
     for (const uint32_t slot : splits) {
@@ -90,21 +89,22 @@ void Walker::lay_out_tables() {
 template <bool HasCategories>
 uint32_t Walker::step(uint32_t from, double value) const {
   const Slot& slot = slots_[from];
-  uint32_t next = slot.first_child + (value > slot.threshold);
+  // An index in place of a branch, which the values would make hard to predict.
+  const uint32_t next = slot.next[(value > slot.threshold) + 2 * size_t{is_missing(value)}];
   if constexpr (HasCategories) {
     // Every slot reads a table, since the processor could not guess which ones have their own.
     const BranchTable& table = tables_[from];
     int64_t branch = 0;
     if (is_missing(table.last_code)) [[unlikely]] {
-      branch = tree_.branch(tree_[slot.node], value);
+      branch = tree_.branch(tree_[node_of_slot_[from]], value);
     } else {
       const double code = std::min<double>(table.last_code, std::max(-1.0, value));
       branch = branches_[table.start + static_cast<int64_t>(code + 1) * table.stride];
     }
-    next = branch < 0 ? from : next + static_cast<uint32_t>(branch);
+    branch &= int64_t{is_missing(value)} - 1;
+    return branch < 0 ? from : next + static_cast<uint32_t>(branch);
   }
-  // Arithmetic in place of a branch, which missing values would make hard to predict.
-  return next ^ ((next ^ slot.missing) & (0 - uint32_t{is_missing(value)}));
+  return next;
 }
 
 // `cells` points to the first of at most `IN_TURN` rows.
@@ -112,29 +112,34 @@ template <bool HasCategories, class Real>
 void Walker::walk_dense(const Matrix& matrix, const Real* cells, std::span<uint32_t> ends) const {
   const size_t row_stride = matrix.row_stride, column_stride = matrix.column_stride;
   std::array<uint32_t, IN_TURN> row, slot{};
+  std::array<const Real*, IN_TURN> of_row;
   size_t n_moving = ends.size();
-  for (uint32_t at = 0; at < n_moving; ++at) row[at] = at;
+  for (uint32_t at = 0; at < n_moving; ++at) {
+ row[at] = at;
+ of_row[at] = cells + at * row_stride;
+ }
   const auto step_of = [&](size_t at) {
-    const size_t cell = row[at] * row_stride + slots_[slot[at]].feature * column_stride;
-    return step<HasCategories>(slot[at], cells[cell]);
+    return step<HasCategories>(slot[at], of_row[at][slots_[slot[at]].feature * column_stride]);
   };
   // As a number, since the next rows may lie past the table's end.
   auto ahead = reinterpret_cast<uintptr_t>(cells) + IN_TURN * row_stride * sizeof(Real);
   const uintptr_t end_ahead = ahead + IN_TURN * row_stride * sizeof(Real);
 
   for (size_t level = 1; level <= tree_.depth() && n_moving > 0; ++level) {
-    for (size_t line = 0; line < LINES_PER_LEVEL && ahead < end_ahead;
-         ++line, ahead += LINE_BYTES) {
-      prefetch(reinterpret_cast<const void*>(ahead));  // NOLINT(performance-no-int-to-ptr)
-    }
     if (level % STEPS_PER_LOOK != 0) {
-      for (size_t at = 0; at < n_moving; ++at) slot[at] = step_of(at);
+      size_t at = 0;
+      for (; ahead < end_ahead && at + STEPS_PER_LINE <= n_moving; ahead += LINE_BYTES) {
+        prefetch(reinterpret_cast<const void*>(ahead));  // NOLINT(performance-no-int-to-ptr)
+        for (size_t count = 0; count < STEPS_PER_LINE; ++count, ++at) slot[at] = step_of(at);
+      }
+      for (; at < n_moving; ++at) slot[at] = step_of(at);
       continue;
     }
     size_t n_kept = 0;
     for (size_t at = 0; at < n_moving; ++at) {
       const uint32_t from = slot[at], reached = ends[row[at]] = step_of(at);
       row[n_kept] = row[at];
+      of_row[n_kept] = of_row[at];
       slot[n_kept] = reached;
       n_kept += reached != from;
     }
@@ -183,7 +188,7 @@ void Walker::look_up(Worker& worker, const Matrix& matrix, const LookUp& items) 
                           : walk_dense<true>(matrix, cells, ends);
         });
       }
-      for (uint32_t& end : ends) end = slots_[end].node;
+      for (uint32_t& end : ends) end = node_of_slot_[end];
       switch (items.item_bytes) {
         case 8:
           copy_items<8>(items, first, ends);

@@ -1,6 +1,8 @@
 // The walk down a tree, laid out so that a step has no branch and reads one line of the cache.
 #pragma once
 
+#include <array>
+
 #include "predict/tree.hpp"
 #include "support/threads.hpp"
 
@@ -28,10 +30,8 @@ class Walker {
     // Infinity at a leaf, and NaN at a categorical split: no value exceeds those.
     double threshold;
     uint32_t feature;
-    uint32_t first_child;
-    // Where a missing value goes.
-    uint32_t missing;
-    uint32_t node;
+    // For a value up to the threshold, which is the first child; above it; and missing.
+    std::array<uint32_t, 3> next;
   };
   // A split's branch for every code from -1 on. Those of one column are interleaved, so that a
   // row finds its entries of several splits in one line of the cache.
@@ -53,6 +53,7 @@ class Walker {
 
   const Tree& tree_;
   std::vector<Slot> slots_;
+  std::vector<uint32_t> node_of_slot_;
   // By slot; empty if no split is categorical.
   std::vector<BranchTable> tables_;
   std::vector<int8_t> branches_;
