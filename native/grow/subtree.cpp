@@ -157,6 +157,8 @@ class TreeGrower {
     worker.for_ranges(count, cost, [&](Worker& own, size_t first, size_t stop) {
       for (size_t at = first; at < stop; ++at) {
         const uint32_t column = categorical[at];
+        // All its categories would move together.
+        if (static_cast<int64_t>(node.size) <= problem_.min_category_rows[column]) continue;
         std::optional<uint64_t> key;
         if (options_.draws_splits) key = draw_key(pending.path, column);
         found[n_cuts + at] = split_categories(own, growth_, node, column, key, floor);

@@ -279,7 +279,8 @@ bool suits_lanes(const Growth& growth, const Node& node) {
 bool is_tiny(const Growth& growth, size_t n_rows, const Request& request) {
   const bool is_narrow = request.is_drawn || request.columns.size() <= FEW_COLUMNS;
   const size_t most = growth.problem.layout.fits_32_bits() ? TINY_ROWS : TINY_ROWS / 2;
-  return n_rows <= most && is_narrow && !request.every_column;
+  // Only the level loop, which knows no paths, reads the details of every column's cut.
+  return n_rows <= most && is_narrow && (!request.every_column || request.path);
 }
 
 std::vector<Split> search_all_pairs(Worker& worker, Growth& growth, const Node& node,
