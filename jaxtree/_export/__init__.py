@@ -1,1 +1,1 @@
-"""A fitted tree as rules, text, pictures, SQL and a scikit-learn model."""
+"""A fitted model as rules, text, pictures, a page, SQL, ONNX and Shapley values."""

@@ -15,6 +15,8 @@ constexpr double WEIGHT_SLACK = 0x1p-44;
 // Rough nanoseconds for a cell: of all the levels of a subtree, and of one tally.
 constexpr double SUBTREE_COST = 20;
 constexpr double TALLY_COST = 4;
+// Looking for Ctrl-C reads the clock, which would slow the smallest nodes.
+constexpr size_t UNCHECKED_ROWS = 16;
 
 // A node that is yet to be split.
 struct Pending {
@@ -75,9 +77,9 @@ class TreeGrower {
     const auto n_columns = static_cast<double>(
         options_.max_features ? options_.max_features : growth_.table.matrix.n_columns);
     while (!waiting.empty()) {
-      subtree.worker.check();
       Pending parent = std::move(waiting.back());
       waiting.pop_back();
+      if (parent.node.size > UNCHECKED_ROWS) subtree.worker.check();
       while (!waiting.empty() && subtree.worker.can_give_away(SUBTREE_COST * n_columns *
                                                               double(waiting.front().node.size))) {
         give_away(std::move(waiting.front()));

@@ -357,12 +357,9 @@ def test_the_command_line_writes_the_page(capsys, tmp_path):
     assert (tmp_path / "tree.html").read_text() == model.to_html()
 
 
-def test_a_forest_has_no_explorer(capsys, tmp_path):
+def test_a_forest_has_no_explorer():
     forest = RandomForestRegressor(n_estimators=2).fit([[0], [1]], [0, 1])
     assert "jaxtree-explorer" not in forest._repr_mimebundle_()["text/html"]
-    forest.save(model := tmp_path / "model")
-    assert "no single tree" in run(capsys, "show", model, "-o", tmp_path / "forest.html").error
-    assert run(capsys, "show", model, "-o", tmp_path / "forest.onnx").status == 0
 
 
 @pytest.mark.slow

@@ -198,7 +198,8 @@ def test_categories_alike_as_text_are_refused():
 
 
 def test_without_onnx_the_error_names_the_extra(monkeypatch):
-    monkeypatch.delitem(sys.modules, "jaxtree._export.onnx_model.model")
+    for name in ("onnx_model", "onnx_model.model"):
+        monkeypatch.delitem(sys.modules, f"jaxtree._export.{name}")
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(ImportError, match="extra `onnx`"):
         root_model()[0].to_onnx()

@@ -245,8 +245,9 @@ def test_ctrl_c_leaves_the_estimator_as_it_was(request):
     assert_array_equal(model.predict_proba(NOISE), before)
 
 
-def test_verbose_shows_one_bar(capsys):
+def test_verbose_says_where_and_shows_one_bar(capsys):
     RandomForestClassifier(70, verbose=1).fit(pd.DataFrame(X), Y)
     shown = capsys.readouterr().err
-    assert shown.count("\n") == 1
+    assert shown.startswith("Fitting on the CPU")
+    assert shown.count("\n") == 2
     assert "70/70" in shown

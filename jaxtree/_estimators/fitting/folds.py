@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +22,7 @@ from jaxtree._data.cells import sorted_labels
 from jaxtree._data.dataset import Dataset
 from jaxtree._data.sources import read_labels, unwrap
 from jaxtree._data.targets import refuse_rows
+from jaxtree._estimators.parameters.allowed import is_fold_count
 from jaxtree._prune.host_table import row_weights, weighed_rows
 
 DEFAULT_FOLDS = 5
@@ -60,10 +60,6 @@ def hold_out(data: Dataset, fraction: float, random_state: Any, groups: Any = No
     splitter = StratifiedShuffleSplit if stratify else ShuffleSplit
     train, test = next(splitter(1, test_size=held, random_state=_seed(random_state)).split(y, y))
     return Split(rows[train], rows[test])
-
-
-def is_fold_count(cv: Any) -> bool:
-    return cv is None or isinstance(cv, Integral)
 
 
 def folds(

@@ -80,19 +80,26 @@ def fit_tree(plan: Plan) -> Fitted:
     return Fitted(tree)
 
 
-def _at_safe_scale(plan: Plan) -> tuple[Plan, int]:
-    """The plan with targets that can be squared, and the shift that made them so."""
-    data, validation, options = plan.data, plan.validation, plan.options
+def at_safe_scale(
+    data: Dataset, options: Options, validation: Dataset | None = None
+) -> tuple[Dataset, Options, int]:
+    """With targets that can be squared, also the validation's, and the shift that makes them so."""
     if data.classes is not None:
-        return plan, 0
+        return data, options, 0
     shift = scale.shift_for(*(scale.weighed_targets(each) for each in (data, validation) if each))
+    least = scale.shifted(options.min_impurity_decrease, scale.cost_shift(options.criterion, shift))
+    options = replace(options, min_impurity_decrease=float(least))
+    return scale.shift_targets(data, shift), options, shift
+
+
+def _at_safe_scale(plan: Plan) -> tuple[Plan, int]:
+    data, options, shift = at_safe_scale(plan.data, plan.options, plan.validation)
     goal, cost_shift = plan.goal, scale.cost_shift(options.criterion, shift)
-    least = scale.shifted(options.min_impurity_decrease, cost_shift)
     return replace(
         plan,
-        data=scale.shift_targets(data, shift),
-        validation=validation and scale.shift_targets(validation, shift),
-        options=replace(options, min_impurity_decrease=float(least)),
+        data=data,
+        validation=plan.validation and scale.shift_targets(plan.validation, shift),
+        options=options,
         goal=goal and replace(goal, alpha=float(scale.shifted(goal.alpha, cost_shift))),
     ), shift
 

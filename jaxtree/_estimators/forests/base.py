@@ -20,7 +20,7 @@ from jaxtree._estimators.base import Estimator
 from jaxtree._estimators.fitting.processes import agree, is_shared
 from jaxtree._estimators.forests import pooling, warm_start
 from jaxtree._estimators.forests.exports import ExportingMixin
-from jaxtree._estimators.forests.growing import Plan, grow_trees
+from jaxtree._estimators.forests.growing import ForestPlan, grow_trees
 from jaxtree._estimators.forests.members import Estimators
 from jaxtree._estimators.forests.out_of_bag import score_out_of_bag
 from jaxtree._estimators.forests.parameters import PASSED_ON
@@ -149,7 +149,7 @@ class BaseForest(ExportingMixin, Estimator):
         tags.target_tags.multi_output = True
         return tags
 
-    def _plan(self, data: Dataset) -> Plan:
+    def _plan(self, data: Dataset) -> ForestPlan:
         if not self.bootstrap and (self.oob_score or self.max_samples is not None):
             name = "oob_score" if self.oob_score else "max_samples"
             raise ValueError(f"{name} needs bootstrap=True; without it every tree has all rows.")
@@ -169,7 +169,7 @@ class BaseForest(ExportingMixin, Estimator):
         if self.min_samples_category == "auto":
             options = replace(options, min_samples_category=pooling.least_rows(data))
             pools_each = options.min_samples_category != 1
-        return Plan(
+        return ForestPlan(
             data=for_growth(data, sampling),
             options=options,
             sampling=sampling,
@@ -179,7 +179,7 @@ class BaseForest(ExportingMixin, Estimator):
             verbose=bool(self.verbose),
         )
 
-    def _kept_forest(self, plan: Plan) -> Forest:
+    def _kept_forest(self, plan: ForestPlan) -> Forest:
         """What the new trees are added to."""
         if not (self.warm_start and self.__sklearn_is_fitted__()):
             return Forest(plan.data.schema, plan.data.classes, ())

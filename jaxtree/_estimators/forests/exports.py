@@ -64,12 +64,8 @@ class ExportingMixin:
                 f"to_onnx() does not support several outputs, and this model has "
                 f"{forest.n_outputs}. Fit one forest per output."
             )
-        try:
-            from jaxtree._export.onnx_model.model import forest_to_onnx
-        except ModuleNotFoundError as error:
-            raise ImportError(
-                "to_onnx() needs onnx, which is in jaxtree's extra `onnx`: pip install onnx"
-            ) from error
+        from jaxtree._export.onnx_model.model import forest_to_onnx
+
         return forest_to_onnx(forest, feature_names)
 
     def to_sklearn(self) -> BaseEnsemble:

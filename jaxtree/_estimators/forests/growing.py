@@ -14,6 +14,7 @@ from tqdm import tqdm
 from jaxtree._data.dataset import Dataset
 from jaxtree._data.jax_arrays import to_host
 from jaxtree._data.sparse import SparseMatrix
+from jaxtree._estimators.fitting.plan import at_safe_scale
 from jaxtree._estimators.forests.memory import check_room
 from jaxtree._estimators.forests.pooling import Pooling
 from jaxtree._estimators.forests.sampling import root_of
@@ -33,7 +34,7 @@ TASKS_PER_WORKER = 2
 
 
 @dataclass(frozen=True)
-class Plan:
+class ForestPlan:
     """All that the trees of one fit need, read and checked."""
 
     data: Dataset
@@ -46,10 +47,12 @@ class Plan:
     verbose: bool
 
 
-def grow_trees(plan: Plan, seeds: Sequence[int]) -> list[PackedTree]:
+def grow_trees(plan: ForestPlan, seeds: Sequence[int]) -> list[PackedTree]:
     """A tree for each seed. They are the same wherever they grow."""
     trees: list[PackedTree] = []
-    with tqdm(total=len(seeds), desc="Growing", unit="tree", disable=not plan.verbose) as bar:
+    # The delay lets the engine first say where it fits.
+    style: Any = {"desc": "Growing", "unit": "tree", "delay": 1e-9, "mininterval": 0}
+    with tqdm(total=len(seeds), disable=not plan.verbose, **style) as bar:
 
         def keep(batch: list[PackedTree]) -> None:
             trees.extend(batch)
@@ -74,10 +77,10 @@ def _count_workers(placement: Placement) -> int:
     return joblib.effective_n_jobs(placement["n_jobs"])
 
 
-def _grow_here(plan: Plan, seeds: Sequence[int], keep: Callable[[list[PackedTree]], None]) -> None:
-    data, options = plan.data, plan.options
-    shift = 0 if data.classes else scale.shift_for(scale.weighed_targets(data))
-    least = scale.shifted(options.min_impurity_decrease, scale.cost_shift(options.criterion, shift))
+def _grow_here(
+    plan: ForestPlan, seeds: Sequence[int], keep: Callable[[list[PackedTree]], None]
+) -> None:
+    data, options, shift = at_safe_scale(plan.data, plan.options)
 
     def finish(tree: Tree) -> PackedTree:
         tree = scale.shift_tree(tree, -shift)
@@ -86,17 +89,18 @@ def _grow_here(plan: Plan, seeds: Sequence[int], keep: Callable[[list[PackedTree
         return pack(tree, is_constrained=options.monotonic is not None)
 
     grow_forest(
-        scale.shift_targets(data, shift),
-        replace(options, min_impurity_decrease=float(least)),
+        data,
+        options,
         seeds,
         _roots_by_seed(plan),
         finish,
         keep,
+        verbose=plan.verbose,
         **plan.placement,
     )
 
 
-def _roots_by_seed(plan: Plan) -> Callable[[int], Root]:
+def _roots_by_seed(plan: ForestPlan) -> Callable[[int], Root]:
     draw = partial(root_of, plan.data, plan.sampling, plan.options.fractional_factors)
     if not plan.pools_each:
         return draw
@@ -112,7 +116,7 @@ def _roots_by_seed(plan: Plan) -> Callable[[int], Root]:
 
 
 def _grow_in_workers(
-    plan: Plan, seeds: Sequence[int], n_workers: int, keep: Callable[[list[PackedTree]], None]
+    plan: ForestPlan, seeds: Sequence[int], n_workers: int, keep: Callable[[list[PackedTree]], None]
 ) -> None:
     # Only an array that is an argument of its own is sent once to a worker, or mapped from a file.
     data, matrix = plan.data, to_host(plan.data.matrix)
@@ -123,6 +127,7 @@ def _grow_in_workers(
         data=replace(data, matrix=None, y=data.y[:0].copy(), weight=None),
         sampling=replace(plan.sampling, odds=None),
         placement=plan.placement | {"n_jobs": 1},
+        verbose=False,
     )
     n_tasks = min(TASKS_PER_WORKER * n_workers, len(seeds))
     ends = (len(seeds) * task // n_tasks for task in range(n_tasks + 1))
@@ -133,7 +138,7 @@ def _grow_in_workers(
 
 
 def _task(
-    plan: Plan, seeds: Sequence[int], table: Any, y: Any, weight: Any, odds: Any
+    plan: ForestPlan, seeds: Sequence[int], table: Any, y: Any, weight: Any, odds: Any
 ) -> list[PackedTree]:
     matrix = SparseMatrix.from_scipy(table, narrow=False) if sparse.issparse(table) else table
     data = replace(plan.data, matrix=matrix, y=y, weight=weight)

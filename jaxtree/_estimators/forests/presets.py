@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import ClassVar, Literal, TypeAlias
+from typing import ClassVar, Literal
 
 import numpy as np
 from jaxtyping import Float
@@ -18,16 +18,15 @@ from jaxtree._estimators.parameters.docstrings import documented
 from jaxtree._estimators.parameters.hints import (
     Backend,
     CategoricalFeatures,
+    ClassCriterion,
     ClassWeight,
     Devices,
+    MaxFeatures,
     Seed,
     Signs,
+    ValueCriterion,
 )
 from jaxtree._estimators.trees.cart import DecisionTreeClassifier, DecisionTreeRegressor
-
-ForClasses: TypeAlias = Literal["gini", "entropy", "log_loss", "gain_ratio"]
-ForValues: TypeAlias = Literal["squared_error", "friedman_mse", "absolute_error", "poisson"]
-MaxFeatures: TypeAlias = float | Literal["sqrt", "log2"] | None
 
 
 class ForestClassifier(Classifier, BaseForest):
@@ -87,7 +86,7 @@ class RandomForestClassifier(ForestClassifier):
         self,
         n_estimators: int = 100,
         *,
-        criterion: ForClasses = "gini",
+        criterion: ClassCriterion = "gini",
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
@@ -135,7 +134,7 @@ class RandomForestRegressor(ForestRegressor):
         self,
         n_estimators: int = 100,
         *,
-        criterion: ForValues = "squared_error",
+        criterion: ValueCriterion = "squared_error",
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
@@ -182,7 +181,7 @@ class ExtraTreesClassifier(ForestClassifier):
         self,
         n_estimators: int = 100,
         *,
-        criterion: ForClasses = "gini",
+        criterion: ClassCriterion = "gini",
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
@@ -230,7 +229,7 @@ class ExtraTreesRegressor(ForestRegressor):
         self,
         n_estimators: int = 100,
         *,
-        criterion: ForValues = "squared_error",
+        criterion: ValueCriterion = "squared_error",
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,

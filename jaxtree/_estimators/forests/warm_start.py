@@ -53,6 +53,7 @@ def _shared_column(old: Column, new: Column) -> Column:
     return replace(
         old,
         whole_days=old.whole_days and new.whole_days,
+        integers=old.integers and new.integers,
         too_fine=old.too_fine or new.too_fine,
         too_wide=old.too_wide or new.too_wide,
     )

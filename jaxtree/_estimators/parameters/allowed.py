@@ -68,6 +68,10 @@ SPLITTER = Allowed("splitter", lambda it: hasattr(it, "split") and hasattr(it, "
 SPLITS = Allowed("iterable", lambda it: isinstance(it, Iterable) and not isinstance(it, str))
 
 
+def is_fold_count(cv: Any) -> bool:
+    return cv is None or isinstance(cv, Integral)
+
+
 def describe(allowed: Sequence[Allowed]) -> str:
     """As in `int >= 1, "sqrt" or None`."""
     *others, last = (each.words for each in allowed)

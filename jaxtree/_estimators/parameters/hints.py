@@ -26,3 +26,6 @@ ClassifierPruning: TypeAlias = Pruning | Literal["pessimistic"]
 Scoring: TypeAlias = str | Callable[..., float] | None
 Seed: TypeAlias = int | np.random.RandomState | None
 Signs: TypeAlias = ArrayLike | Mapping[Any, int] | None
+ClassCriterion: TypeAlias = Literal["gini", "entropy", "log_loss", "gain_ratio"]
+ValueCriterion: TypeAlias = Literal["squared_error", "friedman_mse", "absolute_error", "poisson"]
+MaxFeatures: TypeAlias = float | Literal["sqrt", "log2"] | None

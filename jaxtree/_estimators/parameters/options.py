@@ -11,8 +11,7 @@ from sklearn.utils import check_random_state
 
 from jaxtree._data.dataset import Dataset
 from jaxtree._data.names import are_text, key_texts
-from jaxtree._estimators.fitting.folds import is_fold_count
-from jaxtree._estimators.parameters.allowed import SPLITTER
+from jaxtree._estimators.parameters.allowed import SPLITTER, is_fold_count
 from jaxtree._estimators.parameters.tables import CROSS_VALIDATED, HOLD_OUT
 from jaxtree._schema import Schema
 

@@ -97,8 +97,8 @@ COMMON = {
     ),
     "device": Parameter(
         [*one_of("cpu", "gpu"), unchecked("jax.Device"), unchecked("list"), NONE],
-        "Where to work; the devices of a list share the fit. `None` is where `X` lives, else "
-        "JAX's default. An absent device is an error in `fit`; prediction then uses the CPU.",
+        "Where to work; the devices of a list share the fit. `None` is where `X` lives, or a "
+        "GPU where that pays. An absent device is an error in `fit`; prediction then uses the CPU.",
     ),
     "backend": Parameter(
         one_of("auto", "native", "jax"),

@@ -21,10 +21,11 @@ from jaxtree._data.table import encode_table
 from jaxtree._data.weights import class_weights
 from jaxtree._estimators.base import Estimator
 from jaxtree._estimators.fitting import cautions
-from jaxtree._estimators.fitting.folds import folds, hold_out, is_fold_count, only
+from jaxtree._estimators.fitting.folds import folds, hold_out, only
 from jaxtree._estimators.fitting.plan import Plan, fit_tree
 from jaxtree._estimators.fitting.processes import agree, is_shared
 from jaxtree._estimators.fitting.scoring import Scorer
+from jaxtree._estimators.parameters.allowed import is_fold_count
 from jaxtree._estimators.parameters.attributes import ATTRIBUTES
 from jaxtree._estimators.parameters.options import check_groups, check_pruning, count_features
 from jaxtree._estimators.parameters.tables import CROSS_VALIDATED, HOLD_OUT

@@ -54,6 +54,15 @@ class FittedTree(Tree):
         return _read_only(super()._binary_child(branch))
 
 
+def with_tree(estimator: Any, tree: Tree) -> Any:
+    """A copy of the estimator, with this tree as all that it has learned."""
+    model = object.__new__(type(estimator))
+    vars(model).update(vars(estimator), tree_=FittedTree.of(tree))
+    for name in ("ccp_alpha_", "cv_path_"):
+        vars(model).pop(name, None)
+    return model
+
+
 def _read_only(value: Any) -> Any:
     """An array as a view that refuses writing; anything else as it is."""
     if isinstance(value, np.ndarray):

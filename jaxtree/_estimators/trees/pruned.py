@@ -13,7 +13,7 @@ from jaxtree._data.weights import class_weights
 from jaxtree._edit.isotonic import with_isotonic_leaves
 from jaxtree._estimators.parameters.hints import Cost
 from jaxtree._estimators.parameters.tables import CROSS_VALIDATED
-from jaxtree._estimators.trees.fitted_tree import FittedTree
+from jaxtree._estimators.trees.fitted_tree import FittedTree, with_tree
 from jaxtree._prune.cost_complexity import COSTS, prune_cost_complexity, pruning_path
 from jaxtree._prune.held_out import Sample
 from jaxtree._prune.path import PruningPath
@@ -101,15 +101,6 @@ class PruningMixin:
         """
         _require_one_of("ccp_cost", ccp_cost, COSTS)
         return pruning_path(self._tree(), ccp_cost)
-
-
-def with_tree(estimator: Any, tree: Tree) -> Any:
-    """A copy of the estimator, with this tree as all that it has learned."""
-    model = object.__new__(type(estimator))
-    vars(model).update(vars(estimator), tree_=FittedTree.of(tree))
-    for name in ("ccp_alpha_", "cv_path_"):
-        vars(model).pop(name, None)
-    return model
 
 
 def _by_cost_complexity(model: Any, ccp_alpha: Any, ccp_cost: str) -> None:

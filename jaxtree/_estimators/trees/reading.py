@@ -228,12 +228,8 @@ class ReadingMixin:
         missing, and else float64, where NaN is.
         """
         tree = self._single_output_tree("to_onnx")
-        try:
-            from jaxtree._export.onnx_model.model import to_onnx
-        except ModuleNotFoundError as error:
-            raise ImportError(
-                "to_onnx() needs onnx, which is in jaxtree's extra `onnx`: pip install onnx"
-            ) from error
+        from jaxtree._export.onnx_model.model import to_onnx
+
         named = tree._schema.named or feature_names is not None
         return to_onnx(View.of(tree, feature_names), named)
 
