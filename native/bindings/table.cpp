@@ -48,9 +48,10 @@ OpenTable::OpenTable(nb::handle problem, nb::handle matrix, nb::handle y, nb::ha
   Dataset data{*matrix_, classes_.span(), targets_.span(), weight_.span(),
                read_indices(problem.attr("n_codes"), MAX_CATEGORIES + 2)};
   require(data.n_codes.size() == matrix_->n_columns, "The schema does not match the table.");
+  const bool draws_columns = !problem.attr("options").attr("max_features").is_none();
   run([&](Worker& worker) {
     const Stopwatch stopwatch(scratch_[worker].profile, Stage::BINS);
-    table_ = std::make_unique<Table>(worker, std::move(data), layout_, most_bins);
+    table_ = std::make_unique<Table>(worker, std::move(data), layout_, most_bins, draws_columns);
   });
 }
 

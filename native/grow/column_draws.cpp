@@ -8,6 +8,8 @@ namespace {
 // Up to this many keys, counting each one's rank as vectors beats selecting.
 constexpr size_t FEW_KEYS = 64;
 constexpr size_t AT_ONCE = 8;
+// Of very many columns, most blocks of this size have none that is drawn.
+constexpr size_t BLOCK = 32;
 
 }  // namespace
 
@@ -15,13 +17,24 @@ constexpr size_t AT_ONCE = 8;
 size_t ColumnDraws::keep_below(uint64_t path, size_t n_columns, uint64_t limit) {
   uint64_t* keys = keys_.reserve(n_columns + AT_ONCE);
   uint32_t* columns = columns_.reserve(n_columns);
-  for (size_t column = 0; column < n_columns; ++column) keys[column] = draw_key(path, column);
   size_t count = 0;
-  for (uint32_t column = 0; column < n_columns; ++column) {
-    columns[count] = column;
-    count += keys[column] <= limit;
+  std::array<uint64_t, BLOCK> block;
+  for (size_t first = 0; first < n_columns; first += BLOCK) {
+    const size_t size = std::min(BLOCK, n_columns - first);
+    const bool has_any = vectorised([&block, path, first, size, limit] {
+      uint64_t n_below = 0;
+      for (size_t at = 0; at < size; ++at) {
+        block[at] = draw_key(path, first + at);
+        n_below += block[at] <= limit;
+      }
+      return n_below > 0;
+    });
+    for (size_t at = 0; at < size && has_any; ++at) {
+      keys[count] = block[at];
+      columns[count] = static_cast<uint32_t>(first + at);
+      count += block[at] <= limit;
+    }
   }
-  for (size_t at = 0; at < count; ++at) keys[at] = keys[columns[at]];
   return count;
 }
 

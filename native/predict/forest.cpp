@@ -35,13 +35,6 @@ struct DenseCells {
   }
 };
 
-struct AnyCells {
-  const Matrix& matrix;
-
-  static size_t row(size_t number) { return number; }
-  double operator()(size_t own, size_t column) const { return matrix.at(own, column); }
-};
-
 // Of rows that lie end to end.
 bool any_missing(const Matrix& matrix, size_t first, size_t stop) {
   return matrix.with_cells([&](const auto* cells) {
@@ -198,10 +191,6 @@ void Forest::descend(std::span<Link> ends, const size_t* rows, const Read& read)
 
 void Forest::descend(std::span<Link> ends, const size_t* rows, const Matrix& matrix,
                      bool has_missing) const {
-  if (matrix.is_sparse()) {
-    descend<true, true>(ends, rows, AnyCells{matrix});
-    return;
-  }
   matrix.with_cells([&]<class Real>(const Real* cells) {
     const DenseCells<Real, false> strided{cells, matrix.row_stride, matrix.column_stride};
     if (!subsets_.empty()) {
@@ -218,7 +207,7 @@ void Forest::descend(std::span<Link> ends, const size_t* rows, const Matrix& mat
 void Forest::add_block(const Worker& worker, const Matrix& matrix, std::span<const uint32_t> rows,
                        size_t first, size_t stop, double* total) const {
   // Looking for missing values must cost less than it saves.
-  const bool looks = rows.empty() && !matrix.is_sparse() && matrix.column_stride == 1 &&
+  const bool looks = rows.empty() && matrix.column_stride == 1 &&
                      matrix.row_stride == matrix.n_columns &&
                      matrix.n_columns <= CELLS_PER_WALK * roots_.size();
   const bool has_missing = !looks || any_missing(matrix, first, stop);
@@ -244,6 +233,20 @@ void Forest::add_block(const Worker& worker, const Matrix& matrix, std::span<con
   }
 }
 
+// Each row is spread out once, and then passes through all trees.
+void Forest::add_sparse(const Worker& worker, const Matrix& matrix, std::span<const uint32_t> rows,
+                        size_t first, size_t stop, double* total) const {
+  std::vector<double> cells(matrix.n_columns);
+  const Matrix spread{
+      .n_rows = 1, .n_columns = cells.size(), .wide = cells.data(), .column_stride = 1};
+  for (size_t at = first; at < stop; ++at) {
+    const size_t row = rows.empty() ? at : rows[at];
+    matrix.for_stored(row, [&](size_t column, double value) { cells[column] = value; });
+    add_block(worker, spread, {}, 0, 1, total + row * width_);
+    matrix.for_stored(row, [&](size_t column, double) { cells[column] = 0; });
+  }
+}
+
 void Forest::add_values(Worker& worker, const Matrix& matrix, std::span<const uint32_t> rows,
                         double* total) const {
   const size_t count = rows.empty() ? matrix.n_rows : rows.size();
@@ -252,7 +255,9 @@ void Forest::add_values(Worker& worker, const Matrix& matrix, std::span<const ui
   const size_t n_rounds = (count + n_threads * BLOCK_ROWS - 1) / (n_threads * BLOCK_ROWS);
   const size_t n_blocks = std::min(count, n_rounds * n_threads);
   worker.for_each(n_blocks, [&](Worker& own, size_t block) {
-    add_block(own, matrix, rows, count * block / n_blocks, count * (block + 1) / n_blocks, total);
+    const size_t first = count * block / n_blocks, stop = count * (block + 1) / n_blocks;
+    matrix.is_sparse() ? add_sparse(own, matrix, rows, first, stop, total)
+                       : add_block(own, matrix, rows, first, stop, total);
   });
 }
 

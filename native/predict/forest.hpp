@@ -64,6 +64,8 @@ class Forest {
                bool has_missing) const;
   void add_block(const Worker& worker, const Matrix& matrix, std::span<const uint32_t> rows,
                  size_t first, size_t stop, double* total) const;
+  void add_sparse(const Worker& worker, const Matrix& matrix, std::span<const uint32_t> rows,
+                  size_t first, size_t stop, double* total) const;
 
   size_t n_features_;
   size_t width_;

@@ -58,7 +58,9 @@ void Walker::lay_out_tables() {
   }
   tables_.resize(slots_.size());
   branches_.resize(1);
-  const auto node_of = [&](uint32_t slot) -> const Tree::Node& { return tree_[node_of_slot_[slot]]; };
+  const auto node_of = [&](uint32_t slot) -> const Tree::Node& {
+    return tree_[node_of_slot_[slot]];
+  };
   for (auto& [feature, splits] : slots_by_feature) {
     size_t n_codes = 0;
     for (const uint32_t slot : splits) {
@@ -115,9 +117,9 @@ void Walker::walk_dense(const Matrix& matrix, const Real* cells, std::span<uint3
   std::array<const Real*, IN_TURN> of_row;
   size_t n_moving = ends.size();
   for (uint32_t at = 0; at < n_moving; ++at) {
- row[at] = at;
- of_row[at] = cells + at * row_stride;
- }
+    row[at] = at;
+    of_row[at] = cells + at * row_stride;
+  }
   const auto step_of = [&](size_t at) {
     return step<HasCategories>(slot[at], of_row[at][slots_[slot[at]].feature * column_stride]);
   };

@@ -57,6 +57,7 @@ struct Scratch {
   // All zeros between uses.
   std::vector<uint64_t> seen_codes;
   std::vector<size_t> by_column;
+  std::vector<uint32_t> by_row;
   Profile profile;
 
   template <class Int>

@@ -16,7 +16,7 @@ constexpr size_t MOST_LANES = 32;
 // Beyond this many columns it pays to keep a node sorted, and to drop its constant ones.
 constexpr size_t FEW_COLUMNS = 64;
 // Each sum takes a pass over the rows.
-constexpr size_t MOST_SUMS = 16;
+constexpr size_t MOST_SUMS = 32;
 // A node with more cells than this is gathered in stretches, and so twice.
 constexpr size_t GATHERED_CELLS = 1 << 21;
 // Rows whose cells stay in the first cache while each sum takes its turn.
@@ -278,7 +278,9 @@ bool suits_lanes(const Growth& growth, const Node& node) {
 
 bool is_tiny(const Growth& growth, size_t n_rows, const Request& request) {
   const bool is_narrow = request.is_drawn || request.columns.size() <= FEW_COLUMNS;
-  const size_t most = growth.problem.layout.fits_32_bits() ? TINY_ROWS : TINY_ROWS / 2;
+  const Layout& layout = growth.problem.layout;
+  const size_t most =
+      (layout.fits_32_bits() ? TINY_ROWS : TINY_ROWS / 2) / (layout.n_sums() > 16 ? 2 : 1);
   // Only the level loop, which knows no paths, reads the details of every column's cut.
   return n_rows <= most && is_narrow && (!request.every_column || request.path);
 }

@@ -3,6 +3,7 @@
 #include "steps/histograms.hpp"
 #include "steps/lanes.hpp"
 #include "steps/sorted_nodes.hpp"
+#include "steps/stored_cells.hpp"
 
 namespace jaxtree {
 namespace {
@@ -79,6 +80,21 @@ void route_by_bins(Growth& growth, const Routing& routing, size_t node_size, Pie
   piece.saw_missing = n_missing > 0;
 }
 
+// The same for a sparse column, whose zeros all go one way.
+void route_by_stored(const Worker& worker, Growth& growth, const Routing& routing, Piece& piece) {
+  uint32_t* part = &growth.entries.part[piece.start];
+  std::fill_n(part, piece.size, routing.low < 0);
+  size_t n_stored = 0;
+  const auto route = [&](size_t, uint32_t place, double value) {
+    ++n_stored;
+    part[place] = is_missing(value) ? routing.missing_part : value > routing.low;
+    piece.saw_missing |= is_missing(value);
+    if (value > routing.low) piece.note_above(value);
+  };
+  for_cells_by_column(growth, growth.scratch[worker], piece, {&routing.column, 1}, route);
+  if (n_stored < piece.size && routing.low < 0) piece.note_above(0);
+}
+
 void route_by_codes(Growth& growth, uint32_t column, const uint32_t* part_of_code, Range piece) {
   const uint32_t* codes = growth.table.codes[column].data();
   for (size_t entry = piece.start; entry < piece.stop(); ++entry) {
@@ -124,7 +140,7 @@ Pieces route(Worker& worker, Growth& growth, Range node, const Routing& routing)
   for (size_t at = 0; at < routing.codes.size(); ++at) {
     part_of_code[routing.codes[at]] = routing.parts[at];
   }
-  worker.for_each(pieces.size(), [&](Worker&, size_t at) {
+  worker.for_each(pieces.size(), [&](Worker& own, size_t at) {
     Piece& piece = pieces[at];
     piece.start = node.start + node.size * at / pieces.size();
     piece.size = node.start + node.size * (at + 1) / pieces.size() - piece.start;
@@ -132,6 +148,8 @@ Pieces route(Worker& worker, Growth& growth, Range node, const Routing& routing)
       route_by_codes(growth, routing.column, part_of_code, piece);
     } else if (growth.is_large(node) && piece.size > FEW_ROWS) {
       route_by_bins(growth, routing, node.size, piece);
+    } else if (reads_by_column(growth.table, piece, 1)) {
+      route_by_stored(own, growth, routing, piece);
     } else {
       route_by_values(growth, routing, piece);
     }

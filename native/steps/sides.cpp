@@ -1,5 +1,7 @@
 #include "steps/sides.hpp"
 
+#include "steps/stored_cells.hpp"
+
 namespace jaxtree {
 namespace {
 
@@ -12,6 +14,13 @@ constexpr double CELL_COST = 3;
 template <class Visit>
 void for_values(Worker& worker, Growth& growth, Range node, Columns columns, const Visit& visit) {
   const Matrix& matrix = growth.table.matrix;
+  if (reads_by_column(growth.table, node, columns.size())) {
+    for_cells_by_column(growth, growth.scratch[worker], node, columns,
+                        [&](size_t at, uint32_t place, double value) {
+                          visit(at, Range{node.start + place, 1}, &value);
+                        });
+    return;
+  }
   if (matrix.is_sparse()) {
     std::vector<size_t>& place_after = growth.scratch[worker].by_column;
     place_after.resize(matrix.n_columns);

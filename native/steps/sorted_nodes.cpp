@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "steps/stored_cells.hpp"
 #include "support/processor.hpp"
 
 namespace jaxtree {
@@ -103,6 +104,12 @@ void sort_sparse(Worker& worker, Growth& growth, Range node, Columns columns, So
     for (const uint32_t column : columns) cursor[column] = 1;
   }
   const auto for_cells = [&](const auto& visit) {
+    if (reads_by_column(growth.table, node, columns.size())) {
+      for_cells_by_column(
+          growth, growth.scratch[worker], node, columns,
+          [&](size_t at, uint32_t place, double value) { visit(place, columns[at], value); });
+      return;
+    }
     for (uint32_t place = 0; place < node.size; ++place) {
       if (place % ROWS_PER_CHECK == ROWS_PER_CHECK - 1) worker.check();
       matrix.for_stored(growth.entries.row[node.start + place], [&](uint32_t column, double value) {

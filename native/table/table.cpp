@@ -26,9 +26,29 @@ void read_codes(Table& table, size_t first, size_t stop) {
   }
 }
 
+StoredByColumn transposed(const Worker& worker, const Matrix& matrix) {
+  constexpr size_t ROWS_PER_CHECK = 1 << 12;
+  const auto for_cells = [&](const auto& visit) {
+    for (size_t row = 0; row < matrix.n_rows; ++row) {
+      if (row % ROWS_PER_CHECK == 0) worker.check();
+      matrix.for_stored(row, [&](size_t column, double value) { visit(row, column, value); });
+    }
+  };
+  std::vector<size_t> start(matrix.n_columns + 1);
+  for_cells([&](size_t, size_t column, double) { ++start[column + 1]; });
+  std::partial_sum(start.begin(), start.end(), start.begin());
+  StoredByColumn stored{start, Buffer<uint32_t>(start.back()), Buffer<double>(start.back())};
+  for_cells([&](size_t row, size_t column, double value) {
+    stored.row[start[column]] = static_cast<uint32_t>(row);
+    stored.value[start[column]++] = value;
+  });
+  return stored;
+}
+
 }  // namespace
 
-Table::Table(Worker& worker, Dataset data, const Layout& layout, size_t most_bins)
+Table::Table(Worker& worker, Dataset data, const Layout& layout, size_t most_bins,
+             bool draws_columns)
     : Dataset(std::move(data)), labels(classes.size()) {
   for (uint32_t column = 0; column < matrix.n_columns; ++column) {
     (n_codes[column] ? categorical : numeric).push_back(column);
@@ -42,6 +62,7 @@ Table::Table(Worker& worker, Dataset data, const Layout& layout, size_t most_bin
   worker.for_ranges(matrix.n_rows, 3 * static_cast<double>(matrix.n_rows * categorical.size()),
                     [&](Worker&, size_t first, size_t stop) { read_codes(*this, first, stop); });
   if (most_bins > 0 && !matrix.is_sparse()) bins = Bins(worker, matrix, numeric, most_bins);
+  if (draws_columns && matrix.is_sparse()) by_column = transposed(worker, matrix);
 }
 
 }  // namespace jaxtree

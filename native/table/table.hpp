@@ -18,9 +18,16 @@ struct Dataset {
   std::vector<uint32_t> n_codes;
 };
 
+// A sparse table's cells once more, as compressed columns.
+struct StoredByColumn {
+  std::vector<size_t> start;
+  Buffer<uint32_t> row;
+  Buffer<double> value;
+};
+
 struct Table : Dataset {
   // With no `most_bins`, every node is sorted. Throws for a class or a code that is out of range.
-  Table(Worker& worker, Dataset data, const Layout& layout, size_t most_bins);
+  Table(Worker& worker, Dataset data, const Layout& layout, size_t most_bins, bool draws_columns);
 
   std::vector<uint32_t> numeric;
   std::vector<uint32_t> categorical;
@@ -29,6 +36,8 @@ struct Table : Dataset {
   // By column and row; empty for a numeric column.
   std::vector<Buffer<uint32_t>> codes;
   Bins bins;
+  // Empty unless the table is sparse and nodes draw their columns.
+  StoredByColumn by_column;
 };
 
 }  // namespace jaxtree

@@ -103,8 +103,8 @@ def test_worker_processes_grow_the_same_forest():
 
 @pytest.mark.parametrize("kind", FORESTS)
 def test_a_sparse_table_gives_the_dense_ones_forest(kind):
-    X, y, _ = make_table(1, 400, ("zeros", "zeros", "coarse", "zeros"), target_for(kind))
-    dense, thin = kind(3).fit(X, y), kind(3).fit(sparse.csc_array(X), y)
+    X, y, _ = make_table(1, 400, ("zeros", "zeros", "coarse") * 30, target_for(kind), missing=0.01)
+    dense, thin = (kind(3, max_features=2).fit(it, y) for it in (X, sparse.csc_array(X)))
     assert_same_forest(thin, dense)
     assert_array_equal(values(thin, sparse.csr_array(X)), values(dense, X))
 
