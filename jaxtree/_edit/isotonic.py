@@ -3,17 +3,16 @@
 from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Bool, Float64, Int
+from jaxtyping import Float64, Int
 from scipy import sparse
-from scipy.optimize import linprog
+from scipy.sparse.csgraph import connected_components
 
+from jaxtree._edit.closure import best_upper_set
 from jaxtree._edit.order import ordered_leaves
 from jaxtree._tree import Tree
 
 # A part of a block whose excess over the mean is under this share of all deviations has none.
 EXCESS_TIE = 1e-12
-# The least that HiGHS takes.
-SOLVER_TOLERANCE = 1e-10
 
 
 def with_isotonic_leaves(tree: Tree) -> Tree:
@@ -46,47 +45,28 @@ def isotonic_fit(
 
     The items that end above a block's mean are the upper set with the greatest weighted excess
     over it. So each block is parted there, until it is in order as it stands or has no such set.
+    A block is a set of items that pairs connect, and each round parts all blocks at once.
     """
-    fit = y.copy()
-    # A block's items, its pairs by their places in it, and the range that its values lie in.
-    pending = [(np.arange(len(y)), pairs, -np.inf, np.inf)]
-    while pending:
-        items, (low, high), least, most = pending.pop()
-        own = y[items]
-        if (own[low] <= own[high]).all():
-            fit[items] = own.clip(least, most)
-            continue
-        share = weight[items] / weight[items].sum()
-        mean = share @ own
-        is_upper = _best_upper_set(share * (own - mean), low, high)
-        # The ranges only keep rounding from breaking the order.
-        mean = min(max(mean, least), most)
-        if is_upper.all() or not is_upper.any():
-            fit[items] = mean
-            continue
-        for side, bounds in ((~is_upper, (least, mean)), (is_upper, (mean, most))):
-            inside, place = side[low] & side[high], side.cumsum() - 1
-            pending.append((items[side], place[np.stack([low[inside], high[inside]])], *bounds))
+    fit, items, (low, high) = y.copy(), np.arange(len(y)), pairs
+    # The range that each item's value lies in. It only keeps rounding from breaking the order.
+    least, most = np.full(len(y), -np.inf), np.full(len(y), np.inf)
+    while len(items):
+        links = sparse.coo_array((np.ones(len(low)), (low, high)), shape=(len(items),) * 2)
+        n_blocks, block = connected_components(links, directed=False)
+        own, share = y[items], weight[items] / np.bincount(block, weight[items])[block]
+        is_open = (np.bincount(block[low], own[low] > own[high], n_blocks) > 0)[block]
+        mean = np.bincount(block, share * own)[block]
+        excess = share * (own - mean) * is_open
+        deviations = np.bincount(block, abs(excess))
+        excess /= np.where(deviations > 0, deviations, 1)[block]
+        is_upper = best_upper_set(excess, low, high)
+        is_upper &= (np.bincount(block, excess * is_upper) > EXCESS_TIE)[block]
+        mean = mean.clip(least, most)
+        fit[items] = np.where(is_open, mean, own.clip(least, most))
+
+        n_upper = np.bincount(block, is_upper)
+        is_parted = ((n_upper > 0) & (n_upper < np.bincount(block)))[block]
+        least, most = np.where(is_upper, [mean, most], [least, mean])[:, is_parted]
+        inside, place = is_parted[low] & (is_upper[low] == is_upper[high]), is_parted.cumsum() - 1
+        items, low, high = items[is_parted], place[low[inside]], place[high[inside]]
     return fit
-
-
-def _best_upper_set(
-    excess: Float64[np.ndarray, "items"],
-    low: Int[np.ndarray, "pairs"],
-    high: Int[np.ndarray, "pairs"],
-) -> Bool[np.ndarray, "items"]:
-    """The set of most excess that has the higher item wherever it has the lower; maybe empty.
-
-    The constraints are those of a network, so the simplex method ends at whole numbers.
-    """
-    excess, pair = excess / (abs(excess).max() or 1.0), np.arange(len(low))
-    entries = np.repeat([1.0, -1.0], len(low)), (np.tile(pair, 2), np.concatenate([low, high]))
-    falls = sparse.csr_array(entries, shape=(len(low), len(excess)))
-    options = {"dual_feasibility_tolerance": SOLVER_TOLERANCE}
-    solved = linprog(
-        -excess, falls, np.zeros(len(low)), bounds=(0, 1), method="highs-ds", options=options
-    )
-    if not solved.success:
-        raise RuntimeError(f"The isotonic fit of the leaves failed: {solved.message}")
-    chosen = solved.x > 0.5
-    return chosen & (excess[chosen].sum() > EXCESS_TIE * abs(excess).sum())

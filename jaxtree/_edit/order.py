@@ -9,8 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float64, Int, Shaped
 
+from jaxtree import _ragged
 from jaxtree._edit.splits import Split
 from jaxtree._tree import Tree
+
+# Pairs can grow as the square of the leaves. The isotonic fit of this many takes some seconds.
+MOST_PAIRS = 200_000
 
 
 class Ranges(NamedTuple):
@@ -30,25 +34,57 @@ class Ranges(NamedTuple):
         meet[~meet] = (others[a[~meet]] & others[b[~meet]]) != 0
         return meet
 
+    def adjoin(
+        self, a: Int[np.ndarray, "pairs"], b: Int[np.ndarray, "pairs"]
+    ) -> Bool[np.ndarray, "pairs"]:
+        """Whether both hold numbers, and those of `b` begin where those of `a` end."""
+        lower, upper, _ = self
+        return (lower[a] < upper[a]) & (upper[a] == lower[b]) & (lower[b] < upper[b])
+
 
 def ordered_leaves(tree: Tree, signs: Int[np.ndarray, "features"]) -> Int[np.ndarray, "2 pairs"]:
-    """Pairs of a lower and a higher leaf. They are neighbours; all other pairs follow from them."""
+    """Pairs of a lower and a higher leaf. They are neighbours; all other pairs follow from them.
+
+    The two children of each constrained split are a pair. The larger node of a pair is replaced by
+    those of its children that still touch the other, until both are leaves.
+    """
     splits, end = np.flatnonzero(~tree._is_leaf), _subtree_ends(tree)
     ranges = {each: _ranges(tree, each, end) for each in np.unique(tree.feature[splits]).tolist()}
-    pairs = [np.zeros((2, 0), np.intp)]
-    for node in splits[signs[tree.feature[splits]] != 0].tolist():
-        feature, (first, second) = tree.feature.item(node), tree.children(node)
-        lower, upper, _ = ranges[feature]
-        below = np.arange(first, end[node])
-        leaves = below[tree._is_leaf[below] & (lower[below] < upper[below])]
-        left = leaves[(leaves < second) & (upper[leaves] == upper[first])]
-        right = leaves[(leaves >= second) & (lower[leaves] == lower[second])]
-        a, b = left.repeat(len(right)), np.tile(right, len(left))
-        for other in set(tree.feature[below].tolist()) & ranges.keys() - {feature}:
-            meet = ranges[other].overlap(a, b)
-            a, b = a[meet], b[meet]
-        pairs.append(np.stack([a, b] if signs[feature] > 0 else [b, a]))
-    return np.concatenate(pairs, axis=1)
+    size, tops = end - np.arange(tree.node_count), splits[signs[tree.feature[splits]] != 0]
+    n_children = np.bincount(tree._parent[1:], minlength=tree.node_count)
+    # Columns: the two nodes, and the constrained column that they lie along.
+    pairs = np.stack([tops + 1, end[tops + 1], tree.feature[tops]], axis=1)
+    pairs, found = pairs[_touch(ranges, pairs, pairs[:, 2])], [pairs[:0]]
+    while len(pairs):
+        are_leaves = tree._is_leaf[pairs[:, :2]].all(1)
+        found.append(pairs[are_leaves])
+        pairs = pairs[~are_leaves]
+        if len(pairs) + sum(map(len, found)) > MOST_PAIRS:
+            raise ValueError(
+                f"Under monotonic_cst this tree's {tree.n_leaves:,} leaves make more than "
+                f"{MOST_PAIRS:,} pairs of neighbours, which is too many for the isotonic fit. "
+                "Prune the model before you edit it, or collapse some nodes."
+            )
+        side = size[pairs[:, :2]].argmax(1)
+        parent = pairs[np.arange(len(pairs)), side]
+        count = n_children[parent]
+        pairs, children = pairs.repeat(count, 0), _ragged.ranges(tree._child_start[parent], count)
+        pairs[np.arange(len(pairs)), side.repeat(count)] = tree._children[children]
+        pairs = pairs[_touch(ranges, pairs, tree.feature[parent].repeat(count))]
+    first, second, along = np.concatenate(found).T
+    return np.where(signs[along] > 0, [first, second], [second, first])
+
+
+def _touch(
+    ranges: dict[int, Ranges], pairs: Int[np.ndarray, "pairs 3"], feature: Int[np.ndarray, "pairs"]
+) -> Bool[np.ndarray, "pairs"]:
+    """In one column each: whether the two adjoin, if they lie along it, and else overlap."""
+    touch = np.zeros(len(pairs), bool)
+    for each in np.unique(feature).tolist():
+        own = feature == each
+        a, b, along = pairs[own].T
+        touch[own] = np.where(along == each, ranges[each].adjoin(a, b), ranges[each].overlap(a, b))
+    return touch
 
 
 def _subtree_ends(tree: Tree) -> Int[np.ndarray, "nodes"]:

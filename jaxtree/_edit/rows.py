@@ -90,7 +90,7 @@ class Rows:
             return self._of_classes(len(rows), raw, counts)
         centre_of = _mean if self.adds_up else _median
         centres = np.array([[centre_of(y, weight)] for y in outputs])
-        impurity = np.average(self._deviations(outputs, centres), 1, weight).mean()
+        impurity = _average(self._deviations(outputs, centres).sum(0), weight) / len(outputs)
         total = len(rows) if weight is None else weight.sum()
         return Summary(len(rows), total, impurity, centres, np.zeros((len(outputs), 0), np.int64))
 
@@ -102,8 +102,8 @@ class Rows:
         outputs = raw[..., 0].T
         means = np.array([[_mean(of_parts, weight)] for of_parts in outputs])
         # The law of total variance, which holds for the Poisson deviance too.
-        spread = impurity + self._deviations(outputs, means).mean(0)
-        return Summary(n_rows.sum(), weight.sum(), _mean(spread, weight), means, counts[0])
+        spread = impurity + self._deviations(outputs, means).sum(0) / len(outputs)
+        return Summary(n_rows.sum(), weight.sum(), _average(spread, weight), means, counts[0])
 
     def split_weight(self, summary: Summary) -> float:
         """A node's weight as splits count it."""
@@ -141,8 +141,13 @@ class Rows:
 
 def _mean(y: Float64[np.ndarray, "rows"], weight: Float64[np.ndarray, "rows"] | None) -> float:
     """In two passes, so that equal targets give exactly their value."""
-    rough = np.average(y, weights=weight)
-    return rough + np.average(y - rough, weights=weight)
+    rough = _average(y, weight)
+    return rough + _average(y - rough, weight)
+
+
+def _average(y: Float64[np.ndarray, "rows"], weight: Float64[np.ndarray, "rows"] | None) -> float:
+    """The checks of `np.average` take longer than a small node's sums."""
+    return y.sum() / len(y) if weight is None else (y * weight).sum() / weight.sum()
 
 
 def _median(y: Float64[np.ndarray, "rows"], weight: Float64[np.ndarray, "rows"] | None) -> float:

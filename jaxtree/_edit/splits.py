@@ -58,6 +58,8 @@ class Split:
     def having_seen(self, x: Float64[np.ndarray, "rows"]) -> "Split":
         """With these values among its training values. Any that had no branch gets a new one."""
         is_missing, listed, n_branches = np.isnan(x), dict(self.listed), self.n_branches
+        if self.is_numeric and not is_missing.any():
+            return self
         present = np.bincount((x[:0] if self.is_numeric else x[~is_missing]).astype(np.intp))
         for code in np.flatnonzero(present).tolist():
             if code not in listed:
@@ -70,6 +72,8 @@ class Split:
 
     def with_only(self, branches: Sequence[int]) -> "Split":
         """A multiway split without its other branches, whose values then stop at it."""
+        if len(branches) == self.n_branches:
+            return self
         new = {old: index for index, old in enumerate(branches)}
         return replace(
             self,
