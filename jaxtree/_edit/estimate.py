@@ -24,15 +24,52 @@ class Changes(NamedTuple):
     added: list[int]
 
 
-def reestimate(tree: Tree, data: Dataset, monotonic: Sequence[int] | None = None) -> Tree:
+def reestimate(
+    tree: Tree,
+    data: Dataset,
+    monotonic: Sequence[int] | None = None,
+    least_rows: int = 1,
+    least_share: float = 0.0,
+) -> Tree:
     """The tree's splits with the counts and values of these rows, less the branches that get none.
 
     `data` has the tree's schema and classes, and no category or class outside them. Under the
     `monotonic` signs, the leaves take the weighted isotonic fit. C4.5's trees are not supported.
+    A leaf with under `least_rows`, or under `least_share` of the weight, is merged away too.
     """
     draft, rows = Draft.of(tree), Rows.of(tree, replace(data, matrix=to_host(data.matrix)))
     estimate(draft, rows, 0, rows.present)
+    least_weight = least_share * rows.split_weight(draft.summary(0))
+    while _drop_small_leaves(draft, rows, least_rows, least_weight):
+        estimate(draft, rows, 0, rows.present)
     return draft.tree(rows.shift, monotonic)
+
+
+def _drop_small_leaves(draft: Draft, rows: Rows, least_rows: int, least_weight: float) -> bool:
+    """Whether there were any. Its sibling takes such a leaf's rows; a multiway split goes whole.
+
+    A sibling that is a split passes them on, so those below it wait for the next estimate.
+    """
+
+    def is_small(number: int) -> bool:
+        _, children, summary = draft.nodes[number]
+        assert summary is not None
+        is_light = rows.split_weight(summary) < least_weight
+        return not children and (summary.n_rows < least_rows or is_light)
+
+    pending, dropped = [0], False
+    while pending:
+        number = pending.pop()
+        children = draft.nodes[number].children
+        if small := list(filter(is_small, children)):
+            others = [child for child in children if child != small[0]]
+            draft.nodes[number], dropped = (
+                draft.nodes[others[0]] if len(others) == 1 else Node(),
+                True,
+            )
+        else:
+            pending.extend(children)
+    return dropped
 
 
 def estimate(draft: Draft, rows: Rows, top: int, reaching: Indices) -> Changes:

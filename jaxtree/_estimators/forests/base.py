@@ -19,6 +19,7 @@ from jaxtree._data.table import encode_table
 from jaxtree._estimators.base import Estimator
 from jaxtree._estimators.fitting.processes import agree, is_shared
 from jaxtree._estimators.forests import pooling, warm_start
+from jaxtree._estimators.forests.distilling import DistillingMixin
 from jaxtree._estimators.forests.exports import ExportingMixin
 from jaxtree._estimators.forests.growing import ForestPlan, grow_trees
 from jaxtree._estimators.forests.members import Estimators
@@ -38,7 +39,7 @@ from jaxtree._predict.memo import per_tree
 MAX_SEED = 2**31 - 1
 
 
-class BaseForest(ExportingMixin, Estimator):
+class BaseForest(DistillingMixin, ExportingMixin, Estimator):
     """A fitted forest's whole state is its parameters, `_forest` and `_out_of_bag`."""
 
     _learned_as = "_forest"
