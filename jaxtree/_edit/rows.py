@@ -70,6 +70,10 @@ class Rows:
         """Whether a node's summary follows from those of its children."""
         return self.impurity_name != "absolute_error"
 
+    def are_all(self, rows: Indices) -> bool:
+        """Whether these are all the table's rows, in its order."""
+        return self.adds_up and len(rows) == len(self.y)
+
     def cells(self, rows: Indices, feature: int) -> Float64[np.ndarray, "rows"]:
         matrix = self.data.matrix
         if isinstance(matrix, np.ndarray):
@@ -116,6 +120,28 @@ class Rows:
         if self.cost_weights is None:
             return summary.weight * summary.impurity
         return total_impurity(summary.raw * self.cost_weights, self.impurity_name).mean()
+
+    def gain(
+        self,
+        y: Shaped[np.ndarray, "rows outputs"],
+        weight: Float64[np.ndarray, "rows"] | None,
+        branch: Int[np.ndarray, "rows"],
+    ) -> float:
+        """The impurity of these targets less that of their two branches, where it `adds_up`."""
+        if self.n_classes:
+            cells = (each * 2 + branch for each in y.T)
+            raw = np.array([np.bincount(each, weight, 2 * self.n_classes) for each in cells])
+            raw = raw.reshape(-1, self.n_classes, 2).swapaxes(1, 2)
+            before, after = (total_impurity(each, self.impurity_name) for each in (raw.sum(1), raw))
+            return max(float((before - after.sum(1)).mean() / raw[0].sum()), 0.0)
+        branch = branch.astype(np.intp)
+        totals = np.bincount(branch, weight)
+        # Sums of squared error start from a target, so that a large mean does not cancel.
+        centred = y if self.impurity_name == "poisson" else y - y[0]
+        amounts = centred if weight is None else centred * weight[:, None]
+        sums = np.array([np.bincount(branch, each) for each in amounts.T])
+        between = self._deviations(sums / totals, sums.sum(1, keepdims=True) / totals.sum())
+        return float(_average(between.mean(0), totals))
 
     def level(self, summary: Summary) -> float:
         """What a monotonic constraint orders: the mean, or the share of the last class."""
