@@ -46,7 +46,7 @@ def read_split(feature: int, column: Column, at: Any, multiway: bool) -> Split:
     if is_list:
         raise ValueError(
             f"Column {column.name!r} is split by a threshold, not by a list. Give one value: the "
-            "highest that takes the first branch."
+            "highest that takes the first branch, or float('inf') to set the missing ones apart."
         )
     return Split(feature, _threshold(column, at), missing=1)
 
@@ -89,7 +89,7 @@ def _code(column: Column, label: Any) -> int:
 
 
 def _threshold(column: Column, at: Any) -> float:
-    if isinstance(at, float) and at == math.inf:
+    if isinstance(at, float | np.floating) and at == math.inf:
         return math.inf
     if column.kind == "ordered":
         return _code(column, plain_labels([at])[0]) + 0.5

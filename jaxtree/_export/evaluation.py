@@ -55,6 +55,11 @@ def scores_by_node(
     data = read_validation(
         X, y, sample_weight, schema=tree._schema, classes=tree._classes, n_outputs=1, suffix=""
     )
+    if tree._classes is not None and (data.y < 0).all():
+        raise ValueError(
+            "No label in y is one of the model's classes, so every rule would score 0. Pass the "
+            "labels as they were in fit; `classes_` has them."
+        )
     row, node, part = destinations(tree, to_host(data.matrix))
     weight = part if data.weight is None else part * data.weight[row]
     row, node, part, weight = (each[weight > 0] for each in (row, node, part, weight))

@@ -75,6 +75,29 @@ def test_a_chain_is_fitted_as_by_scikit_learn():
     assert_allclose(fit, isotonic_regression(y, sample_weight=weight))
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_any_order_with_very_unequal_weights_is_fitted_as_by_the_max_min_formula(seed):
+    draw = np.random.default_rng(seed)
+    y, weight = draw.normal(size=9), 10 ** draw.uniform(-4, 4, 9)
+    low, high = np.triu(draw.random((9, 9)) < 0.3, 1).nonzero()
+    sets = np.array(list(itertools.product([False, True], repeat=9)))
+    upper = sets[(sets[:, low] <= sets[:, high]).all(1)]
+    expected = []
+    for item in range(9):
+        shared = (upper[upper[:, item], None] & ~upper[~upper[:, item]]) * weight
+        expected.append((shared @ y / shared.sum(-1)).min(1).max())
+    assert_allclose(isotonic_fit(y, weight, np.array([low, high])), expected, atol=1e-9)
+
+
+def test_too_many_neighbours_are_refused_until_the_tree_is_smaller(monkeypatch):
+    model, *rows = edited(DecisionTreeRegressor, 1)
+    monkeypatch.setattr("jaxtree._edit.order.MOST_PAIRS", 5)
+    editor = model.edit(*rows)
+    with pytest.raises(ValueError, match=r"30 leaves make more than 5 pairs.*collapse"):
+        editor.model()
+    assert editor.collapse(0).model().get_n_leaves() == 1
+
+
 def test_a_split_against_the_constraint_is_refused_with_the_rates():
     X, y = [[0], [0], [1], [1], [2], [2], [2], [2]], [1, 0, 0, 0, 1, 1, 1, 0]
     editor = DecisionTreeClassifier(monotonic_cst=[1]).fit(X, y).edit(X, y)

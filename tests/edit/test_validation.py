@@ -89,3 +89,10 @@ def test_equal_weights_change_nothing_and_a_weight_of_zero_drops_the_row():
         rules = kind(max_depth=2).fit(X, y).rules()
         weighted = table(rules, X, y, 0.3 * (np.arange(600) < 400))
         pd.testing.assert_frame_equal(weighted, table(rules, X[:400], y[:400]))
+
+
+def test_labels_in_another_coding_are_refused_and_not_scored_as_wrong():
+    X, y, _ = loans()
+    rules = DecisionTreeClassifier(max_depth=2).fit(X, y).rules(class_label="bad")
+    with pytest.raises(ValueError, match="No label in y is one of the model's classes"):
+        rules.evaluate(X, (y == "bad").astype(int))
