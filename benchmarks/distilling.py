@@ -1,12 +1,15 @@
 """A tree that learned from a forest, beside greedy trees, on real business tables.
 
-    python -m benchmarks.distilling [--first] [--rows 800] [--splits 3]
+    python -m benchmarks.distilling [--first] [--rows 800] [--splits 6]
+    python -m benchmarks.distilling --accuracy FOLDER
 
 Every tree has at most 16 leaves. The score is the AUC for two classes and R² for amounts, on up to
-4,000 held-out rows, averaged over seeded splits.
+4,000 held-out rows, averaged over seeded splits. With --accuracy it is the accuracy, on a folder of
+`.npz` files as `benchmarks.lookahead` takes.
 """
 
 import argparse
+from pathlib import Path
 
 import numpy as np
 from sklearn.metrics import r2_score, roc_auc_score
@@ -16,6 +19,7 @@ from benchmarks.sources import Source, equals
 from jaxtree import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
+    ExtraTreesClassifier,
     RandomForestClassifier,
     RandomForestRegressor,
 )
@@ -27,6 +31,9 @@ LEAF_ROWS = (1, 5, 10, 20, 40, 80)
 LEAF_COUNTS = (16, 8, 4)
 FOLDS = 5
 COLUMNS = ("greedy", "rows by CV", "rows and leaves by CV", "distilled", "forest")
+FOR_ACCURACY = {"splitter": "lookahead", "ccp_cost": "error", "min_samples_leaf": 1}
+# The design for accuracy was chosen on the splits of lower seeds.
+FIRST_ACCURACY_SEED = 3
 
 # The design was chosen on these.
 CHOSEN_ON = [
@@ -102,6 +109,30 @@ def one_split(X, y, n_rows, seed):
     return [score(model, X.iloc[test], y[test]) for model in models]
 
 
+def accuracies(table, n_rows, seed):
+    """Of the greedy tree, the default distilled one, and the one for accuracy."""
+    X, y = np.r_[table["X"], table["X_test"]], np.r_[table["y"], table["y_test"]]
+    order = np.random.default_rng(seed).permutation(len(y))
+    train, test = np.split(order, [min(n_rows, len(y) // 2)])
+    rows, test = (X[train], y[train]), test[:HELD_OUT_ROWS]
+    forest = ExtraTreesClassifier(max_features=0.5, n_jobs=1).fit(*rows)
+    models = [
+        DecisionTreeClassifier(max_leaf_nodes=LEAVES).fit(*rows),
+        forest.distill(*rows, max_leaf_nodes=LEAVES),
+        forest.distill(*rows, max_leaf_nodes=LEAVES, **FOR_ACCURACY),
+    ]
+    return [model.score(X[test], y[test]) for model in models]
+
+
+def compare_accuracy(folder, n_rows, n_splits):
+    print("| table | greedy | distilled | distilled for accuracy |\n|---|--:|--:|--:|")
+    seeds, means = range(FIRST_ACCURACY_SEED, FIRST_ACCURACY_SEED + n_splits), []
+    for file in sorted(folder.glob("*.npz")):
+        means.append(np.mean([accuracies(np.load(file), n_rows, seed) for seed in seeds], 0))
+        show(file.stem, means[-1])
+    show("mean", np.mean(means, 0))
+
+
 def show(label, scores):
     print(f"| {label} | {' | '.join(f'{each:.3f}' for each in scores)} |", flush=True)
 
@@ -110,8 +141,12 @@ def main():
     parser = argparse.ArgumentParser("python -m benchmarks.distilling", description=__doc__)
     parser.add_argument("--first", action="store_true", help="the tables that chose the design")
     parser.add_argument("--rows", type=int, default=800, help="the most training rows")
-    parser.add_argument("--splits", type=int, default=3)
+    parser.add_argument("--splits", type=int, default=6)
+    parser.add_argument("--accuracy", type=Path, metavar="FOLDER")
     arguments = parser.parse_args()
+    if arguments.accuracy:
+        compare_accuracy(arguments.accuracy, arguments.rows, arguments.splits)
+        return
 
     print(f"| table | {' | '.join(COLUMNS)} |\n|---|{'--:|' * len(COLUMNS)}")
     by_metric = {"AUC": [], "R²": []}

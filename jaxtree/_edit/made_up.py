@@ -1,32 +1,29 @@
-"""Rows that are made up from real ones, for a forest to answer."""
+"""Rows that are made up from real ones, for a forest to answer.
 
-from typing import NamedTuple
+Each comes from a real row and a mate. Its cells are given as *donors*: for each column, the real
+row whose cell it has. So every cell is real, whether it holds a number, a category or nothing.
+"""
+
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-# A row's mate is at most this many places away, in the order of a tree's leaves.
-MATE_DISTANCE = 30
+Donors: TypeAlias = Int[np.ndarray, "made features"]
+
+# A blended cell may lie this share of the way beyond either of its two rows.
+OVERSHOOT = 0.3
 
 
-class Crossing(NamedTuple):
-    """Each made-up row has a real row's cells, and about half of them from a mate instead.
-
-    So every cell is a real one, whether it holds a number, a category or nothing.
-    """
-
+class Couples(NamedTuple):
     row: Int[np.ndarray, "made"]
     mate: Int[np.ndarray, "made"]
-    from_mate: Bool[np.ndarray, "made features"]
-
-    def of(self, matrix: Float[np.ndarray, "rows features"]) -> Float[np.ndarray, "made features"]:
-        return np.where(self.from_mate, matrix[self.mate], matrix[self.row])
 
 
-def cross_rows(
-    leaves: Int[np.ndarray, "trees rows"], n_made: int, n_features: int, draw: np.random.Generator
-) -> Crossing:
-    """`leaves` has each row's leaf in some trees, which share the work.
+def couple_rows(
+    leaves: Int[np.ndarray, "trees rows"], n_made: int, distance: int, draw: np.random.Generator
+) -> Couples:
+    """Each mate is at most `distance` places from its row, in the order of one tree's leaves.
 
     Leaves are numbered depth-first, so rows that are close in their order are alike in the columns
     that matter. That needs no measure of distance, and no search.
@@ -36,12 +33,33 @@ def cross_rows(
     mates = []
     for leaf, rows in zip(leaves, shares, strict=True):
         order = np.lexsort((draw.random(n_rows), leaf))
-        place = np.empty_like(order)
-        place[order] = np.arange(n_rows)
-        first, last = (place[rows] + np.array([[-1], [1]]) * MATE_DISTANCE).clip(0, n_rows - 1)
+        first, last = (order.argsort()[rows] + [[-distance], [distance]]).clip(0, n_rows - 1)
         mates.append(order[draw.integers(first, last, endpoint=True)])
-    from_mate = draw.integers(2, size=(n_made, n_features), dtype=bool)
-    return Crossing(np.concatenate(shares), np.concatenate(mates), from_mate)
+    return Couples(np.concatenate(shares), np.concatenate(mates))
+
+
+def swapped(couples: Couples, n_features: int, draw: np.random.Generator) -> Donors:
+    """Each cell is the row's or the mate's, by the toss of a coin."""
+    from_mate = draw.integers(2, size=(len(couples.row), n_features), dtype=bool)
+    return np.where(from_mate, couples.mate[:, None], couples.row[:, None])
+
+
+def blended(
+    couples: Couples,
+    matrix: Float[np.ndarray, "rows features"],
+    categorical: Bool[np.ndarray, "features"],
+    draw: np.random.Generator,
+) -> Donors:
+    """Each cell's rank lies between the row's and the mate's. Categories and gaps are swapped."""
+    donors = swapped(couples, len(categorical), draw)
+    for feature in np.flatnonzero(~categorical).tolist():
+        order = matrix[:, feature].argsort(kind="stable")
+        rank, n_known = order.argsort(), np.count_nonzero(~np.isnan(matrix[:, feature]))
+        own, mates = rank[couples.row], rank[couples.mate]
+        between = own + (mates - own) * draw.uniform(-OVERSHOOT, 1 + OVERSHOOT, len(own))
+        known = np.maximum(own, mates) < n_known
+        donors[known, feature] = order[np.rint(between[known]).clip(0, n_known - 1).astype(np.intp)]
+    return donors
 
 
 def two_labels(

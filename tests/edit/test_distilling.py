@@ -15,7 +15,7 @@ from jaxtree import (
     RandomForestRegressor,
     load,
 )
-from jaxtree._edit.made_up import MATE_DISTANCE, cross_rows, two_labels
+from jaxtree._edit.made_up import Couples, blended, couple_rows, swapped, two_labels
 from tests.edit.tables import loans
 
 X, LABELS, AMOUNTS = loans(400)
@@ -33,6 +33,7 @@ def classifier():
         (RandomForestClassifier, {}),
         (RandomForestClassifier, {"misclassification_cost": {"bad": 3}, "max_depth": 3}),
         (RandomForestClassifier, {"splitter": "lookahead", "max_leaf_nodes": 4}),
+        (RandomForestClassifier, {"ccp_cost": "error"}),
         (RandomForestRegressor, {"min_samples_leaf": 25}),
         (RandomForestRegressor, {"min_weight_fraction_leaf": 0.06, "criterion": "poisson"}),
         (ExtraTreesRegressor, {"multiway": True, "max_leaf_nodes": 30}),
@@ -70,6 +71,7 @@ def test_shares_under_a_half_are_learned_too():
     assert not forest.predict(rows).any()
     tree = forest.distill(rows, y, max_leaf_nodes=2).tree_
     assert tree.feature[0] == 1 and tree.threshold[0] == pytest.approx(0.5, abs=0.03)
+    assert forest.distill(rows, y, ccp_cost="error").get_n_leaves() == 1
 
 
 def test_a_category_that_the_forest_never_saw_does_not_shift_the_others():
@@ -91,15 +93,24 @@ def test_the_seed_alone_decides_the_tree(classifier):
     assert texts[0] == texts[1] != texts[2]
 
 
-def test_mates_are_near_in_the_order_of_leaves_and_cells_are_real():
+def test_mates_are_near_in_the_order_of_leaves_and_give_half_the_cells():
     draw = np.random.default_rng(0)
-    leaf, matrix = draw.permutation(500), draw.normal(size=(500, 4))
-    crossing = cross_rows(np.stack([leaf, leaf]), 5000, 4, draw)
-    assert_array_equal(np.bincount(crossing.row), 10)
-    assert abs(leaf[crossing.row] - leaf[crossing.mate]).max() == MATE_DISTANCE
-    made = crossing.of(matrix)
-    assert ((made == matrix[crossing.row]) | (made == matrix[crossing.mate])).all()
-    assert (made == matrix[crossing.row]).mean() == pytest.approx(0.5, abs=0.03)
+    leaf = draw.permutation(500)
+    row, mate = couples = couple_rows(np.stack([leaf, leaf]), 5000, 30, draw)
+    assert_array_equal(np.bincount(row), 10)
+    assert abs(leaf[row] - leaf[mate]).max() == 30
+    donors = swapped(couples, 4, draw).T
+    assert ((donors == row) | (donors == mate)).all()
+    assert (donors == row).mean() == pytest.approx(0.5, abs=0.03)
+
+
+def test_numbers_are_blended_but_categories_and_gaps_are_swapped():
+    matrix = np.tile(np.arange(100.0)[::-1, None], 3)
+    matrix[40, 2] = np.nan
+    couples = Couples(np.full(2000, 40), np.full(2000, 60))
+    donors = blended(couples, matrix, np.array([False, True, False]), np.random.default_rng(0))
+    assert set(donors[:, 0]) == set(range(34, 67))
+    assert set(donors[:, 1]) == set(donors[:, 2]) == {40, 60}
 
 
 @pytest.mark.parametrize("shares", [[0.1, 0, 0.6, 0.3], [0, 1, 0, 0], [0.5, 0, 0, 0.5]])

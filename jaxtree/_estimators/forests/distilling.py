@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from math import ceil
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from jaxtyping import Float
@@ -18,7 +18,7 @@ from jaxtree._data.reading import count_classes
 from jaxtree._data.table import encode_table
 from jaxtree._data.weights import class_weights, weigh_rows
 from jaxtree._edit.estimate import reestimate
-from jaxtree._edit.made_up import cross_rows, two_labels
+from jaxtree._edit.made_up import blended, couple_rows, swapped, two_labels
 from jaxtree._edit.reading import read_rows
 from jaxtree._estimators.fitting.plan import Plan, fit_tree
 from jaxtree._estimators.parameters.options import draw_seed
@@ -30,10 +30,14 @@ from jaxtree._predict import batch
 from jaxtree._predict.forest import mean_values
 from jaxtree._prune.host_table import weighed_rows
 
-# These three were chosen on the first tables of `benchmarks/distilling.py`.
-LEAST_MADE_ROWS = 10_000
-MATING_TREES = 20
+# The fewest made-up rows, and how many places away a row's mate may be. Those for shares and means
+# were chosen on the first tables of `benchmarks/distilling.py`, as was the size of a leaf, and
+# those for classes on the tables of `benchmarks/lookahead.py`.
+FOR_VALUES = 10_000, 30
+FOR_CLASSES = 20_000, 5
 LEAF_ROWS = 8
+# So many trees find the mates.
+MATING_TREES = 20
 LEAVES = 16
 SIZES = ("max_leaf_nodes", "max_depth", "ccp_alpha")
 # The tree has the forest's, unless it is given its own.
@@ -48,7 +52,7 @@ class DistillingMixin:
 
     def distill(
         self, X: Table, y: Values, sample_weight: Values | None = None, **tree_parameters: Any
-    ) -> Any:
+    ) -> Cart:
         """An ordinary small tree, whose splits are learned from this forest's answers.
 
         The forest answers many rows that are made up from those of `X`, which are best the rows
@@ -62,7 +66,8 @@ class DistillingMixin:
         **tree_parameters
             Those of `DecisionTreeClassifier` or `DecisionTreeRegressor`, except `pruning`.
             Unless they say otherwise, it has at most 16 leaves, of 8 real rows or more, and the
-            forest's `criterion` and `monotonic_cst`.
+            forest's `criterion` and `monotonic_cst`. With `ccp_cost="error"` and no costs, a
+            classifier learns the forest's classes in place of its shares.
         """
         forest, model = self._fitted(), self._pupil(tree_parameters)
         if sparse.issparse(X):
@@ -93,7 +98,8 @@ class DistillingMixin:
             subtree_raising=False,
         )
         least = options.min_samples_leaf, options.min_weight_fraction_leaf
-        return with_tree(model, reestimate(fit_tree(plan).tree, real, options.monotonic, *least))
+        tree = reestimate(fit_tree(plan).tree, real, options.monotonic, *least)
+        return cast(Cart, with_tree(model, tree))
 
     def _pupil(self, given: dict[str, Any]) -> Cart:
         """The unfitted tree."""
@@ -122,12 +128,23 @@ def _answered_rows(forest: Forest, X: Table, real: Dataset, model: Cart) -> Data
     asked = to_host(encode_table(X, forest._schema))[rows]
     trees = map(forest.tree, range(min(len(forest.members), MATING_TREES)))
     leaves = np.stack([batch.apply(tree, asked, **placement) for tree in trees])
-    crossing = cross_rows(leaves, max(len(rows), LEAST_MADE_ROWS), asked.shape[1], draw)
-    answers = mean_values(forest, crossing.of(asked), **placement)
-    matrix = crossing.of(real.matrix[rows])
-    weight = None if real.weight is None else real.weight[rows[crossing.row]]
+    # Accuracy turns on where the classes meet, and not on the rates to either side.
+    has_costs = getattr(model, "misclassification_cost", None) is not None
+    for_classes = real.classes is not None and model.ccp_cost == "error" and not has_costs
+    least, distance = FOR_CLASSES if for_classes else FOR_VALUES
+    couples = couple_rows(leaves, max(len(rows), least), distance, draw)
+    if for_classes:
+        donors = blended(couples, asked, real.schema.categorical, draw)
+    else:
+        donors = swapped(couples, asked.shape[1], draw)
+
+    answers = mean_values(forest, np.take_along_axis(asked, donors, 0), **placement)
+    matrix = np.take_along_axis(real.matrix[rows], donors, 0)
+    weight = None if real.weight is None else real.weight[rows[couples.row]]
     if real.classes is None:
         return replace(real, matrix=matrix, y=answers[:, :, 0], weight=weight)
+    if for_classes:
+        return replace(real, matrix=matrix, y=answers.argmax(2).astype(np.int32), weight=weight)
     labels, shares = two_labels(answers[:, 0], draw)
     return replace(
         real,
