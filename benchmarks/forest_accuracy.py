@@ -31,7 +31,7 @@ def scores(library, kind, X, y):
         X_train, X_test, y_train, y_test = train_test_split(
             X, y, test_size=HELD_OUT, random_state=split
         )
-        model = forest(random_state=seed, n_jobs=-1).fit(X_train, y_train)
+        model = forest(random_state=seed).fit(X_train, y_train)
         if has_classes:
             found[split, seed] = roc_auc_score(y_test, model.predict_proba(X_test)[:, 1])
         else:
