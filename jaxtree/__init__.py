@@ -13,7 +13,7 @@ from jaxtree._estimators.trees.functions import export_text, plot_tree
 from jaxtree._estimators.trees.id3 import ID3Classifier
 from jaxtree._estimators.trees.scores import feature_scores
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "C45Classifier",

@@ -13,7 +13,14 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import KFold
 
-from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+from jaxtree import (
+    C45Classifier,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExtraTreesRegressor,
+    ID3Classifier,
+    RandomForestClassifier,
+)
 from jaxtree._storage.migrations import VERSION
 
 FOLDER = Path(__file__).parent / "models"
@@ -49,19 +56,33 @@ def estimators():
 def estimators_of(version):
     """With what later versions added."""
     ordered = DecisionTreeRegressor(max_depth=3, use_category_order=True)
-    return estimators() | ({"ordered": ordered} if version >= 2 else {})
+    of_version_3 = {
+        "costs": DecisionTreeClassifier(max_depth=2, misclassification_cost={"high": 4, "low": 1}),
+        "edited": DecisionTreeRegressor(max_depth=3, monotonic_cst={"size": 1}),
+        "forest": RandomForestClassifier(
+            20, max_samples=30, oob_score=True, class_weight={"low": 2.0}
+        ),
+        "extra": ExtraTreesRegressor(3, max_depth=4, monotonic_cst={"size": 1}),
+    }
+    later = ({"ordered": ordered} if version >= 2 else {}) | (of_version_3 if version >= 3 else {})
+    return estimators() | later
 
 
 def fitted(name):
     X, amount = table()
     labels = {
-        "cart": np.where(amount > 2, "high", "low"),
-        "regressor": amount,
+        **dict.fromkeys(["cart", "costs", "forest"], np.where(amount > 2, "high", "low")),
+        **dict.fromkeys(["regressor", "edited", "extra"], amount),
         "ordered": amount + X["floor"].astype(float),
         "id3": amount.astype(np.int32),
         "c45": amount > 1,
     }
-    return estimators_of(VERSION)[name].fit(X, labels[name])
+    model = estimators_of(VERSION)[name].fit(X, labels[name])
+    return model.edit(X, labels[name]).model() if name == "edited" else model
+
+
+def last_tree(model):
+    return getattr(model, "estimators_", [model])[-1]
 
 
 def behaviour(model):
@@ -71,10 +92,10 @@ def behaviour(model):
         "predictions": model.predict(X).tolist(),
         "nodes": model.apply(X).tolist(),
         "values": values.round(9).tolist(),
-        "rows": model.tree_.n_node_samples.tolist(),
+        "rows": last_tree(model).tree_.n_node_samples.tolist(),
         "importances": model.feature_importances_.round(9).tolist(),
         "alpha": getattr(model, "ccp_alpha_", None),
-    }
+    } | ({"out_of_bag": round(model.oob_score_, 9)} if hasattr(model, "oob_score_") else {})
 
 
 if __name__ == "__main__":
@@ -84,5 +105,5 @@ if __name__ == "__main__":
         model = fitted(name)
         model.save(folder / f"{name}.jaxtree")
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(model, protocol=4))
-        (folder / f"{name}.txt").write_text(model.to_text() + "\n", "utf-8")
+        (folder / f"{name}.txt").write_text(last_tree(model).to_text() + "\n", "utf-8")
         (folder / f"{name}.json").write_text(json.dumps(behaviour(model)) + "\n")

@@ -1,4 +1,4 @@
-"""The files and pickles of every earlier format version open whole, with their own settings."""
+"""The files and pickles of every format version open whole, with their own settings."""
 
 import json
 import pickle
@@ -8,9 +8,9 @@ import pytest
 
 from jaxtree import load
 from jaxtree._storage.container import read_state, write_state
-from tests.saved_models import FOLDER, behaviour, estimators_of, table
+from tests.saved_models import FOLDER, behaviour, estimators_of, last_tree, table
 
-STORED = [(version, name) for version in (1, 2) for name in estimators_of(version)]
+STORED = [(version, name) for version in (1, 2, 3) for name in estimators_of(version)]
 OLD_DEFAULTS = {"use_category_order": False, "min_samples_category": 1}
 
 
@@ -33,14 +33,15 @@ def test_an_old_model_behaves_as_it_did_also_once_stored_again(stored, version, 
     model.save(tmp_path / "again")
     for each in (model, load(tmp_path / "again"), pickle.loads(pickle.dumps(model))):
         assert behaviour(each) == recorded(version, name)
-        assert (each.tree_._saw_missing is None) == (version == 1)
+        assert (last_tree(each).tree_._saw_missing is None) == (version == 1)
 
 
 @pytest.mark.parametrize(("version", "name"), STORED)
 def test_an_old_model_keeps_the_defaults_of_its_release(stored, version, name):
     expected = estimators_of(version)[name].get_params()
-    expected |= {key: value for key, value in OLD_DEFAULTS.items() if key in expected}
-    expected["use_category_order"] = name == "ordered"
+    if version < 3:
+        expected |= {key: value for key, value in OLD_DEFAULTS.items() if key in expected}
+        expected["use_category_order"] = name == "ordered"
     assert repr(stored(version, name).get_params()) == repr(expected)
 
 
