@@ -20,6 +20,7 @@ from jaxtree._data.records import as_records
 from jaxtree._data.sources import Source, columns_at, read_labels, unwrap
 from jaxtree._data.targets import check_counts, refuse_rows
 from jaxtree._data.weights import class_weights, weigh_rows
+from jaxtree._prune.host_table import host_column
 from jaxtree._schema import UNSEEN, Column, Schema
 from jaxtree._tree import Tree
 
@@ -46,9 +47,23 @@ def read_rows(
         check_counts(data.y, weight)
 
     matrix = _copy_by_column(to_host(data.matrix))
+    tree = _without_stale_integers(tree, matrix)
     if schema.categorical.any():
         tree = _with_categories(tree, X, matrix)
     return tree, Dataset(tree._schema, matrix, data.y.copy(), classes, weight)
+
+
+def _without_stale_integers(tree: Tree, matrix: Matrix) -> Tree:
+    """A column that has gaps now is no longer sure to be free of NaN, as its SQL would assume."""
+    columns = list(tree._schema.columns)
+    stale = [
+        at
+        for at, it in enumerate(columns)
+        if it.integers and np.isnan(host_column(matrix, at)).any()
+    ]
+    for feature in stale:
+        columns[feature] = replace(columns[feature], integers=False)
+    return replace(tree, _schema=replace(tree._schema, columns=tuple(columns))) if stale else tree
 
 
 def _copy_by_column(matrix: Matrix) -> Matrix:

@@ -318,3 +318,10 @@ def test_c45_and_a_new_class_are_refused_by_name():
         C45Classifier().fit(X, y).edit(X, y)
     with pytest.raises(ValueError, match="does not know, first in row 3"):
         ID3Classifier().fit(X, y).edit(X, [0, 0, 1, 2])
+
+
+def test_gaps_in_a_former_column_of_integers_bring_back_the_guard_for_nan():
+    X, y = pd.DataFrame({"x": [1, 2, 3, 4, 5]}), [0, 0, 0, 1, 1]
+    model = DecisionTreeClassifier().fit(X, y)
+    assert "nan" not in model.to_sql("duckdb").lower()
+    assert "nan" in model.edit(X.where(X > 1), y).model().to_sql("duckdb").lower()

@@ -75,8 +75,8 @@ def _of_a_forest(of_a_tree: dict[str, Parameter]) -> dict[str, Parameter]:
             [integer(1), text("auto")],
             "In a subset split, the categories with fewer distinct rows in the node move together "
             'as one. `"auto"` leaves alone the columns of up to 12 categories, and for each other '
-            "takes 3 to 100 rows, by what it tells of the targets in the tree's own sample. 1 pools "
-            "nothing.",
+            "takes 3 to 100 rows, by what it tells of the targets in the tree's own sample. "
+            "1 pools nothing.",
         ),
     }
 
