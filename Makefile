@@ -9,6 +9,7 @@ BIN = $(VENV)/bin
 NATIVE = $(wildcard native/*/*pp)
 GPU_TOOLS = .cache/gpu-tools
 GPU_TESTS = tests/grow/jax_backend tests/grow/criteria/test_rounding.py tests/predict \
+	tests/forests/test_growth.py::test_both_back_ends_grow_one_forest \
 	--ignore tests/grow/jax_backend/test_sharing.py
 PLATFORM ?= gpu
 # Only the modules that get imported are byte-compiled, and each of them once.
@@ -74,8 +75,8 @@ gpu: | $(GPU_TOOLS)
 	$(PYTHON) -m pip install --quiet --no-index --no-deps --no-build-isolation --upgrade \
 		--config-settings build-dir=.cache/gpu-build --target .cache/gpu-core $(or $(WHEEL),.)
 	cp .cache/gpu-core/jaxtree/_native.* jaxtree/
-	$(PYTHON) -m pytest --platform $(PLATFORM) --thorough -n 4 $(GPU_TESTS)
 	$(PYTHON) -m benchmarks devices $(ARGS)
+	$(PYTHON) -m pytest --platform $(PLATFORM) --thorough -n 4 $(GPU_TESTS)
 
 # What a machine that is set up for JAX may still lack.
 $(GPU_TOOLS):

@@ -10,8 +10,6 @@ import jax
 from jaxtree._grow import placement
 from jaxtree._grow.jax_backend.programs import Programs
 
-REPEATS = 5
-
 
 @dataclass
 class Answers:
@@ -40,13 +38,13 @@ def noted():
         yield answers
 
 
-def host_seconds(fit, answers):
+def host_seconds(fit, answers, repeats=5):
     """The least CPU time of all of `fit`, and of its part on the opened table: the planning.
 
     Nothing is sent or launched, so neither is counted.
     """
     times = []
-    for _ in range(REPEATS):
+    for _ in range(repeats):
         with played_back(answers), _timed_table() as planning:
             start = time.process_time()
             fit()

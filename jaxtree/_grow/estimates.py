@@ -7,22 +7,25 @@ from jaxtree._grow.jax_backend.opening import Job
 
 # For one cell in one level, on one thread of the core: from the benchmarks' case A12.
 CORE_CELL_SECONDS = 1.8e-9
-# The rest are estimates, from `benchmarks.h100`. For the same cell on the device:
-GPU_CELL_SECONDS = 3e-11
-# The host's planning, for any fit and for each leaf.
-PLANNING_SECONDS = 0.05
-PLANNING_LEAF_SECONDS = 3e-6
+# A drawn column costs about as much as so many others, on both: no sibling spares its counting.
+DRAWN_COST = 6
+# For the same cell on an H100, as `benchmarks.h100` estimates it.
+GPU_CELL_SECONDS = 4e-11
+# The host's planning, for any fit and for each leaf that it may have, as that measures it.
+PLANNING_SECONDS = 0.1
+PLANNING_LEAF_SECONDS = 2e-6
+# From pageable memory over PCIe 5; not measured.
 SENDING_BYTE_SECONDS = 1e-10
-# Starting the GPU, and compiling a first fit's programs on few cores.
+# A first fit's programs on one core. More cores leave time for the GPU to start.
 COMPILING_SECONDS = 8.0
 
 
 class Work(NamedTuple):
     """Of all the trees of a job."""
 
-    # A row in a level is one visit. The core reads its drawn columns, and a device all of them.
-    drawn_cells: float
+    # Counted once for each level.
     cells: float
+    # At most. The host searches categories, so each such column counts them once more.
     leaves: float
     bytes: int
 
@@ -30,15 +33,14 @@ class Work(NamedTuple):
 def work_of(job: Job) -> Work:
     matrix, options = job.data.matrix, job.options
     sizes = [len(matrix) if root.rows is None else len(root.rows) for root in job.roots]
-    n_trees, size = job.n_trees or len(sizes), max(sum(sizes) / len(sizes), 1)
+    n_trees, size = job.n_trees or len(sizes), sum(sizes) / len(sizes)
     leaves = min(max(size / options.min_samples_leaf, 2), options.max_leaf_nodes or math.inf)
     levels = min(math.log2(leaves), options.max_depth or math.inf)
-    visits, n_columns = n_trees * size * levels, matrix.shape[1]
+    columns = min(matrix.shape[1], DRAWN_COST * (options.max_features or math.inf))
     return Work(
-        drawn_cells=visits * (options.max_features or n_columns),
-        cells=visits * n_columns,
-        leaves=n_trees * 2**levels,
-        bytes=len(matrix) * n_columns * matrix.dtype.itemsize,
+        cells=n_trees * size * levels * columns,
+        leaves=n_trees * 2**levels * (1 + int(job.data.schema.categorical.sum())),
+        bytes=len(matrix) * matrix.shape[1] * matrix.dtype.itemsize,
     )
 
 
@@ -46,4 +48,4 @@ def gpu_saving(work: Work, n_threads: int) -> float:
     """The seconds that a GPU saves once its programs are compiled; negative if it loses."""
     planning = PLANNING_SECONDS + work.leaves * PLANNING_LEAF_SECONDS
     on_gpu = planning + work.bytes * SENDING_BYTE_SECONDS + work.cells * GPU_CELL_SECONDS
-    return work.drawn_cells * CORE_CELL_SECONDS / n_threads - on_gpu
+    return work.cells * CORE_CELL_SECONDS / n_threads - on_gpu

@@ -63,7 +63,8 @@ def fit(capsys):
     ],
 )
 def test_a_gpu_gets_the_jobs_that_repay_it(rows, threads, n_trees, cold, warm, monkeypatch):
-    data = SimpleNamespace(matrix=np.broadcast_to(np.float32(0), (rows, 32)))
+    schema = SimpleNamespace(categorical=np.zeros(32, bool))
+    data = SimpleNamespace(matrix=np.broadcast_to(np.float32(0), (rows, 32)), schema=schema)
     job = Job(data, Options(max_depth=12), CutRules(), [Root()], n_trees)
     monkeypatch.setattr(placement, "default_gpu", lambda: "gpu")
     monkeypatch.setattr(placement, "has_programs", lambda: True)

@@ -150,9 +150,11 @@ def _contenders(criterion: Criterion, query: Query, cuts: Cuts) -> Cuts:
     cuts = select(cuts, cuts.score >= criterion.open_floor(best, query.tie_scale)[cuts.node])
     if query.siblings is None or not len(cuts.node):
         return cuts
-    cuts = select(cuts, np.lexsort((cuts.low, cuts.column, cuts.node)))
-    lower = np.flatnonzero((np.diff(cuts.node) == 0) & (np.diff(cuts.column) == 0))
-    higher = lower + 1
+    pair = cuts.node * (cuts.column.max() + 1) + cuts.column
+    order = pair.argsort(kind="stable")
+    twice = np.flatnonzero(np.diff(pair[order]) == 0)
+    both = np.stack([order[twice], order[twice + 1]])
+    lower, higher = np.where(cuts.low[both[0]] <= cuts.low[both[1]], both, both[::-1])
     score = np.maximum(cuts.score[lower], cuts.score[higher])
     ties = cuts.score[lower] >= criterion.tie_floor(score, query.tie_scale[cuts.node[lower]])
     cuts.score[lower] = score

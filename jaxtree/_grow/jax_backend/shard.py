@@ -16,6 +16,7 @@ from jaxtyping import Bool, Float, Float64, Int, Int32, UInt8
 from jaxtree._data.dataset import Matrix
 from jaxtree._data.sparse import SparseMatrix
 from jaxtree._grow.jax_backend.bins import Grid, bin_rows, make_grid, sampled_rows
+from jaxtree._grow.jax_backend.capacities import MIN_CELLS
 from jaxtree._grow.jax_backend.programs import Call, Programs, call
 from jaxtree._grow.jax_backend.tiles import take
 from jaxtree._kernels.devices import Device
@@ -96,11 +97,10 @@ def plan_shard(
         jax.ShapeDtypeStruct((binned, n_bins), np.int32),
     )
     blank = np.zeros((binned, n_bins), key)
-    grid, piece_rows = (
-        Grid(blank, blank, blank > 0),
-        PIECE_BYTES // dtype.itemsize // len(categorical),
-    )
-    piece_rows = min(max(piece_rows, 1), rows)
+    grid = Grid(blank, blank, blank > 0)
+    # Half its padded rows are fewer than a table has, and so need no padded copy on the host.
+    most = rows if rows * len(categorical) <= MIN_CELLS else -(-rows // 2)
+    piece_rows = min(max(PIECE_BYTES // dtype.itemsize // len(categorical), 1), most)
     return Shard(programs, span, numeric, dtype, Cells(*shapes), grid, piece_rows)
 
 
