@@ -40,7 +40,7 @@ def make_grid(sample: Int[Host, "sample columns"], n_bins: int) -> Grid:
     With four bins for numbers, the sample 1 2 3 3 3 3 7 9 has steps at 1 3 3 7. Two steps hit 3, so
     it is cut on both sides: the bins begin at -inf, 3, just above 3, and 7.
     """
-    keys = np.sort(sample.T, axis=1)
+    keys = np.sort(np.ascontiguousarray(sample.T), axis=1)
     (n_columns, size), known = keys.shape, keys != missing_key(keys)
 
     def differs(lag: int) -> Bool[Host, "columns sample"]:
@@ -48,8 +48,9 @@ def make_grid(sample: Int[Host, "sample columns"], n_bins: int) -> Grid:
 
     # Steps are even among the keys that count. With few values each counts once; else for at most
     # two bins' worth of the sample, which is enough to be hit twice.
-    few = differs(1).sum(1, keepdims=True) < n_bins
-    counts = np.where(few, differs(1), differs(2 * size // n_bins + 1))
+    is_new = differs(1)
+    few = is_new.sum(1, keepdims=True) < n_bins
+    counts = np.where(few, is_new, differs(2 * size // n_bins + 1))
     total, column = counts.sum(1, keepdims=True), np.arange(n_columns)[:, None]
     steps = total.cumsum(0) - total + np.arange(n_bins - 1) * total // (n_bins - 1)
     at = np.clip(counts.cumsum().searchsorted(steps, "right") - column * size, 0, size - 1)
