@@ -126,7 +126,7 @@ def check_ordinary(model, X, y, weights=None):
         own, *of_leaves = (
             leaf_cost(y[rows], weights[rows], cost_name(model)) for rows in (reaches[node], *below)
         )
-        assert own > sum(of_leaves) + 1e-9
+        assert own > sum(of_leaves) * (1 + 1e-14)
         if np.isfinite(tree.threshold[node]):
             values = frame.iloc[:, tree.feature[node]]
             if values.dtype == "category":
