@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-FOLDER = Path(__file__).resolve().parents[2] / "shared" / "reference"
+FOLDER = Path(__file__).resolve().parents[3] / "shared" / "reference"
 
 TEXTBOOK = ("weather_nominal", "weather_numeric", "loan", "watermelon2", "watermelon3")
 CLASSIFICATION = (

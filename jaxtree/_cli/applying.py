@@ -9,7 +9,7 @@ from jaxtyping import Float, Int
 from jaxtree._cli.output import check_destination
 from jaxtree._estimators.forests.base import BaseForest
 from jaxtree._estimators.loading import load
-from jaxtree._kernels.devices import resolve_devices
+from jaxtree._kernels.devices import check_present
 from jaxtree._predict.placement import Placement
 
 
@@ -21,7 +21,7 @@ def open_model(options: Namespace) -> Any:
     if model.n_outputs_ > 1:
         raise ValueError(f"This model has several outputs; call its {options.command} in Python.")
     # Prediction alone would carry on without an absent device.
-    resolve_devices(options.device, None)
+    check_present(options.device)
     return model
 
 

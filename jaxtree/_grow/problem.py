@@ -38,6 +38,17 @@ class Root(NamedTuple):
     min_samples_category: tuple[int, ...] | None = None
 
 
+class Job(NamedTuple):
+    """All that is to grow on one table."""
+
+    data: Dataset
+    options: Options
+    rules: CutRules
+    roots: Sequence[Root]
+    # Of a forest, whose roots are like the first of `roots`, and come in batches.
+    n_trees: int | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
     data: Dataset
@@ -109,7 +120,7 @@ def make_problem(
 
     y_shift, n_classes = 0, 0
     if data.classes is None:
-        largest = jax.device_get(abs(data.y).max())
+        largest = jax.device_get(max(data.y.max(), -data.y.min()))
         y_shift = int(np.clip(TARGET_CEILING - np.frexp(largest)[1], 0, TARGET_LIFT))
     else:
         n_classes = max(len(labels) for labels in data.classes)

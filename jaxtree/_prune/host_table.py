@@ -1,4 +1,4 @@
-"""The table as pruning reads it: cell by cell, on the host."""
+"""A table that may lie on devices, read cell by cell on the host."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -11,7 +11,6 @@ from jaxtyping import Float, Int32, Integer
 from jaxtree._data.dataset import Dataset
 from jaxtree._data.jax_arrays import is_host_memory, sortable, where_it_lies
 from jaxtree._data.sparse import SparseMatrix
-from jaxtree._tree import Tree
 
 Matrix = Float[np.ndarray, "rows features"] | Float[jax.Array, "rows features"] | SparseMatrix
 Indices = Integer[np.ndarray, "cells"]
@@ -38,19 +37,6 @@ def host_column(matrix: Matrix, feature: int) -> Float[np.ndarray, "rows"]:
     if isinstance(matrix, np.ndarray):
         return matrix[:, feature]
     return on_host(matrix)[np.arange(len(matrix)), np.full(len(matrix), feature)]
-
-
-def tested_cells(
-    tree: Tree, table: Any, n_rows: int
-) -> Float[np.ndarray, "rows features"] | SparseMatrix:
-    """A table of `on_host` in host memory. From devices, only the tree's columns are fetched."""
-    if isinstance(table, np.ndarray | SparseMatrix):
-        return table
-    # By column, so that the others take no memory.
-    cells, rows = np.zeros((n_rows, tree.n_features), order="F"), np.arange(n_rows)
-    for feature in np.unique(tree.feature[~tree._is_leaf]):
-        cells[:, feature] = table[rows, np.full(n_rows, feature)]
-    return cells
 
 
 def row_weights(data: Dataset) -> Float[np.ndarray, "rows"]:

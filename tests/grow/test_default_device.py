@@ -13,9 +13,8 @@ from jaxtree._grow import estimates, placement
 from jaxtree._grow.criteria.constraints import CutRules
 from jaxtree._grow.jax_backend import programs
 from jaxtree._grow.jax_backend.backend import JaxBackend
-from jaxtree._grow.jax_backend.opening import Job
 from jaxtree._grow.options import Options
-from jaxtree._grow.problem import Root
+from jaxtree._grow.problem import Job, Root
 from jaxtree._kernels import devices
 from tests.forms import assert_identical
 from tests.grow.jax_backend.released import PLAIN
@@ -41,7 +40,7 @@ def fit(capsys):
 
     def fitting(X=X, **parameters):
         model = DecisionTreeClassifier(max_depth=3, verbose=True, **parameters)
-        tree = placement.cpu_takes_over(model.fit)(X, y).tree_
+        tree = model.fit(X, y).tree_
         places = [line for line in capsys.readouterr().err.split("\n") if "Fitting on" in line]
         assert_identical(tree, model.set_params(device="cpu", verbose=False).fit(X, y).tree_)
         return places[-1]

@@ -221,7 +221,7 @@ def test_regression_and_several_outputs():
     nodes, means = batch.apply(tree, rows), tree.value.transpose(0, 2, 1)
     regression = to_jax(replace(tree, _classes=None, value=means))
     assert_allclose(regression.predict(rows), means[nodes, :, 0], rtol=1e-6)
-    with pytest.raises(TypeError, match="regression tree has no class shares"):
+    with pytest.raises(TypeError, match="regressor has no class shares"):
         regression.predict_proba(rows)
 
     value = np.concatenate([tree.value, tree.value * [1, 1, 0]], axis=1)

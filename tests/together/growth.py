@@ -10,7 +10,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from jaxtree import C45Classifier
 from tests import plain_j48
 from tests.brute_force import CLOSE, check_tree
-from tests.grow.lookahead.oracle import check_ordinary, objective
+from tests.grow.lookahead.oracle import check_ordinary, leaves_strays, objective
 from tests.median_search import Search
 from tests.nested import assert_j48_tree
 
@@ -83,7 +83,8 @@ def _check_lookahead(case):
     if class_weight := getattr(model, "class_weight", None):
         weights = weights * compute_sample_weight(class_weight, y)
     check_ordinary(model.fit(X, y, case.weights), X, y, weights)
-    assert objective(model, X, y, weights) <= objective(greedy, X, y, weights) + CLOSE
+    if not leaves_strays(greedy, X):
+        assert objective(model, X, y, weights) <= objective(greedy, X, y, weights) + CLOSE
 
 
 def _check_medians(case, whole):

@@ -16,6 +16,7 @@ from jaxtree._grow.grower import grow, grow_together
 from jaxtree._grow.lookahead.goal import Goal
 from jaxtree._grow.lookahead.grower import grow_rivals
 from jaxtree._grow.options import Options
+from jaxtree._grow.placement import cpu_takes_over
 from jaxtree._predict.batch import Placement
 from jaxtree._prune import scale
 from jaxtree._prune.absolute_error import absolute_errors
@@ -70,6 +71,7 @@ class Fitted(NamedTuple):
     cv_path: PruningPath | None = None
 
 
+@cpu_takes_over
 def fit_tree(plan: Plan) -> Fitted:
     plan, shift = _at_safe_scale(plan)
     if plan.pruning in CROSS_VALIDATED:

@@ -1,17 +1,15 @@
 """Planning a table for its devices' memory, and placing it while its programs compile."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
 
-from jaxtree._data.dataset import Dataset
 from jaxtree._data.sparse import SparseMatrix, check_dense_size
 from jaxtree._grow import exchange
-from jaxtree._grow.criteria.constraints import CutRules
 from jaxtree._grow.jax_backend import capacities as sizes
 from jaxtree._grow.jax_backend.bins import sampled_rows
 from jaxtree._grow.jax_backend.growth import host_targets
@@ -19,20 +17,8 @@ from jaxtree._grow.jax_backend.memory import check_free, held_bytes, program_byt
 from jaxtree._grow.jax_backend.programs import Programs, compiling_bar, settings
 from jaxtree._grow.jax_backend.shard import column_spans, place, placing_calls, plan_shard
 from jaxtree._grow.jax_backend.table import JaxTable, any_factors, is_bounded
-from jaxtree._grow.options import Options
-from jaxtree._grow.problem import Problem, Root, make_problem
+from jaxtree._grow.problem import Job, Problem, make_problem
 from jaxtree._kernels.devices import Device, check_not_forked
-
-
-class Job(NamedTuple):
-    """All that is to grow on one table."""
-
-    data: Dataset
-    options: Options
-    rules: CutRules
-    roots: Sequence[Root]
-    # Of a forest, whose roots are like the first of `roots`, and come in batches.
-    n_trees: int | None = None
 
 
 @contextmanager

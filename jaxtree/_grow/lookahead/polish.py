@@ -19,8 +19,6 @@ from jaxtree._typing import Host
 PASSES = 4
 # A change must save this share of the subtree's cost, which is far above its rounding.
 LEAST_SAVING = 2.0**-40
-# Cells that are sorted together: NumPy's temporaries then stay in the cache.
-STEP_CELLS = 1 << 16
 
 
 class Leaves(NamedTuple):
