@@ -16,7 +16,7 @@ from benchmarks.planning import host_seconds, noted
 from benchmarks.recording import N_TREES, as_on_a_gpu, make_fit, recorded
 from benchmarks.traffic import module_costs
 from jaxtree._grow.jax_backend.programs import COMPILER_OPTIONS
-from jaxtree._predict.walk import STEPS_PER_TURN
+from jaxtree._predict.in_jax.walk import STEPS_PER_TURN
 
 CORES = 8
 ROWS = {"classes": 10_000_000, "regression": 10_000_000, "forest": 1_000_000}

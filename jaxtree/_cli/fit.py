@@ -9,8 +9,8 @@ import numpy as np
 
 from jaxtree._cli.arguments import FLAGS, PARAMETERS
 from jaxtree._cli.holdout import FEWEST_TO_VALIDATE, held_out_report, out_of_bag_report
-from jaxtree._cli.names import quote, warn
 from jaxtree._cli.output import check_destination
+from jaxtree._cli.reading.names import quote, warn
 from jaxtree._cli.reading.training import Training, read_training
 from jaxtree._cli.summary import how_it_was_read, remarks
 from jaxtree._estimators.forests.presets import RandomForestClassifier, RandomForestRegressor

@@ -7,10 +7,10 @@ import numpy as np
 from jaxtyping import Float, Shaped
 
 from jaxtree._cli.applying import best_classes, is_forest, open_model, placement
-from jaxtree._cli.names import listing, warn
 from jaxtree._cli.output import text_output, write_csv
 from jaxtree._cli.reading.files import read_file
 from jaxtree._cli.reading.later import encode, wanted_by
+from jaxtree._cli.reading.names import listing, warn
 from jaxtree._predict import batch
 from jaxtree._predict.forest import mean_values
 

@@ -10,10 +10,10 @@ from scipy import sparse
 
 from jaxtree._cli import report
 from jaxtree._cli.applying import best_classes, is_forest, open_model, placement
-from jaxtree._cli.names import find
 from jaxtree._cli.output import text_output, write_csv
 from jaxtree._cli.reading.files import read_file
 from jaxtree._cli.reading.later import encode, wanted_by
+from jaxtree._cli.reading.names import find
 from jaxtree._cli.reading.table import checked_weights
 from jaxtree._export import formatting
 from jaxtree._predict import batch

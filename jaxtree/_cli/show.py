@@ -4,8 +4,8 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any, TextIO
 
-from jaxtree._cli.names import listing, match, quote
 from jaxtree._cli.output import check_destination, text_output, write_csv
+from jaxtree._cli.reading.names import listing, match, quote
 from jaxtree._estimators.loading import load
 from jaxtree._storage.atomic import replacing
 

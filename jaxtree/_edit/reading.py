@@ -12,6 +12,7 @@ from scipy import sparse
 from jaxtree._data.cells import check_category_count, sorted_labels
 from jaxtree._data.columns import encode_column
 from jaxtree._data.dataset import Dataset, Matrix
+from jaxtree._data.host_table import host_column
 from jaxtree._data.jax_arrays import to_host
 from jaxtree._data.matrix import BLOCK_CELLS
 from jaxtree._data.names import fitted_positions, positions_by_key
@@ -20,7 +21,6 @@ from jaxtree._data.records import as_records
 from jaxtree._data.sources import Source, columns_at, read_labels, unwrap
 from jaxtree._data.targets import check_counts, refuse_rows
 from jaxtree._data.weights import class_weights, weigh_rows
-from jaxtree._prune.host_table import host_column
 from jaxtree._schema import UNSEEN, Column, Schema
 from jaxtree._tree import Tree
 

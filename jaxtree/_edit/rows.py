@@ -10,9 +10,9 @@ from scipy.special import kl_div
 
 from jaxtree._data.costs import cost_weights
 from jaxtree._data.dataset import Dataset
+from jaxtree._data.host_table import weighed_rows
 from jaxtree._prune import scale
 from jaxtree._prune.cost_complexity import total_impurity
-from jaxtree._prune.host_table import weighed_rows
 from jaxtree._tree import Tree
 
 Indices: TypeAlias = Int[np.ndarray, "rows"]

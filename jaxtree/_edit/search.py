@@ -11,14 +11,14 @@ import numpy as np
 from jaxtree._data.dataset import Dataset
 from jaxtree._edit.rows import Indices, Rows
 from jaxtree._edit.splits import Split
-from jaxtree._grow.backend import Pairs
 from jaxtree._grow.grower import grow
 from jaxtree._grow.levels.loop import TreeGrower, policy_for
 from jaxtree._grow.levels.search import find_candidates
-from jaxtree._grow.options import Options
 from jaxtree._grow.placement import open_table
 from jaxtree._grow.policies.thresholds import midway
-from jaxtree._grow.problem import Root
+from jaxtree._grow.shared.backend import Pairs
+from jaxtree._grow.shared.options import Options
+from jaxtree._grow.shared.problem import Root
 from jaxtree._kernels.devices import thread_count
 from jaxtree._schema import Schema
 

@@ -18,7 +18,7 @@ from jaxtree._estimators.parameters.attributes import Attribute
 from jaxtree._estimators.parameters.tables import Parameter
 from jaxtree._estimators.saving import SavingMixin
 from jaxtree._kernels.devices import DeviceChoice
-from jaxtree._predict import jax_model
+from jaxtree._predict.in_jax import model as jax_model
 from jaxtree._predict.placement import Placement
 from jaxtree._schema import Learned
 

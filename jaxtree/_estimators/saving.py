@@ -11,7 +11,7 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from jaxtree._estimators.trees.fitted_tree import FittedTree
+from jaxtree._estimators.fitted_tree import FittedTree
 from jaxtree._storage.container import write_state
 from jaxtree._storage.spelling import Spelling, with_spelling
 from jaxtree._storage.state import Model, from_state, to_state

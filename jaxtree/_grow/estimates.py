@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from jaxtree._grow.problem import Job
+from jaxtree._grow.shared.problem import Job
 
 # For one cell in one level, on one thread of the core: from the benchmarks' case A12.
 CORE_CELL_SECONDS = 1.8e-9

@@ -9,9 +9,9 @@ import numpy as np
 from jaxtree._data.dataset import Dataset
 from jaxtree._grow.grower import grow_unassembled
 from jaxtree._grow.levels.loop import policy_for
-from jaxtree._grow.options import Options
 from jaxtree._grow.placement import cpu_takes_over, open_table
-from jaxtree._grow.problem import Root
+from jaxtree._grow.shared.options import Options
+from jaxtree._grow.shared.problem import Root
 from jaxtree._kernels.devices import DeviceChoice, thread_count
 from jaxtree._tree import Tree
 

@@ -8,16 +8,16 @@ import numpy as np
 from jaxtyping import Int
 
 from jaxtree._data.dataset import Dataset
-from jaxtree._grow.assembly import assemble
-from jaxtree._grow.backend import BinnedTable, GrowsTrees
-from jaxtree._grow.draws import root_paths
-from jaxtree._grow.grown import Grown
 from jaxtree._grow.levels.loop import SplitFilter, TreeGrower, policy_for
-from jaxtree._grow.options import Options
 from jaxtree._grow.placement import open_table
 from jaxtree._grow.policies.thresholds import cart_thresholds
-from jaxtree._grow.problem import Problem, Root
-from jaxtree._grow.progress import Report, progress_bar
+from jaxtree._grow.shared.assembly import assemble
+from jaxtree._grow.shared.backend import BinnedTable, GrowsTrees
+from jaxtree._grow.shared.draws import root_paths
+from jaxtree._grow.shared.grown import Grown
+from jaxtree._grow.shared.options import Options
+from jaxtree._grow.shared.problem import Problem, Root
+from jaxtree._grow.shared.progress import Report, progress_bar
 from jaxtree._kernels.devices import DeviceChoice
 from jaxtree._tree import Tree
 from jaxtree._typing import Host

@@ -14,15 +14,15 @@ import numpy as np
 from jaxtree._data.dataset import Dataset, Matrix
 from jaxtree._data.jax_arrays import to_host
 from jaxtree._data.sparse import SparseMatrix
-from jaxtree._grow.backend import BinnedTable
 from jaxtree._grow.criteria.constraints import CutRules
 from jaxtree._grow.estimates import COMPILING_SECONDS, gpu_saving, work_of
 from jaxtree._grow.jax_backend.memory import DeviceMemoryError
 from jaxtree._grow.jax_backend.opening import is_compiled, open_jax_table
 from jaxtree._grow.jax_backend.programs import has_programs
 from jaxtree._grow.native_backend.table import open_native_table
-from jaxtree._grow.options import Options
-from jaxtree._grow.problem import Job, Root
+from jaxtree._grow.shared.backend import BinnedTable
+from jaxtree._grow.shared.options import Options
+from jaxtree._grow.shared.problem import Job, Root
 from jaxtree._kernels.devices import (
     Device,
     DeviceChoice,

@@ -6,18 +6,18 @@ import numpy as np
 from jaxtyping import Float64
 
 from jaxtree._data.dataset import Dataset
-from jaxtree._grow.backend import Pairs
 from jaxtree._grow.criteria.constraints import CutRules
 from jaxtree._grow.criteria.formulas import Gini
 from jaxtree._grow.criteria.numerics import LN2
 from jaxtree._grow.levels.loop import TreeGrower
 from jaxtree._grow.levels.search import find_candidates
-from jaxtree._grow.options import Options
 from jaxtree._grow.placement import cpu_takes_over, open_table
 from jaxtree._grow.policies.candidates import Candidates
 from jaxtree._grow.policies.thresholds import midway
-from jaxtree._grow.problem import Root
-from jaxtree._grow.records import select
+from jaxtree._grow.shared.backend import Pairs
+from jaxtree._grow.shared.options import Options
+from jaxtree._grow.shared.problem import Root
+from jaxtree._grow.shared.records import select
 from jaxtree._typing import Host
 
 

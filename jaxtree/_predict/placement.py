@@ -20,7 +20,8 @@ from jaxtree._kernels.devices import (
     thread_count,
 )
 from jaxtree._kernels.native import is_built
-from jaxtree._predict import route, stream
+from jaxtree._predict import route
+from jaxtree._predict.in_jax import stream
 from jaxtree._tree import Tree
 
 # The core walks this many rows in less time than a call to a device takes, let alone compiling.

@@ -8,12 +8,12 @@ import numpy as np
 from jaxtyping import Float, Integer, Real
 
 from jaxtree._data.dataset import Dataset
+from jaxtree._data.host_table import DeviceTable, on_host, row_weights, weighed_rows
 from jaxtree._predict import route
 from jaxtree._predict.batch import Placement, apply
 from jaxtree._predict.route import Parts
 from jaxtree._prune.bottom_up import sum_children
 from jaxtree._prune.cells import tested_cells
-from jaxtree._prune.host_table import DeviceTable, on_host, row_weights, weighed_rows
 from jaxtree._tree import BLEND, Tree
 
 # Losses closer than this, relatively, are equal: the rounding of a sum of millions of weights.

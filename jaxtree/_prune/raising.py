@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from jaxtree._data.dataset import Dataset
+from jaxtree._data.host_table import on_host
 from jaxtree._kernels.native import aligned, aligned_matrix
 from jaxtree._predict.route import native_tree
 from jaxtree._prune.cells import tested_cells
-from jaxtree._prune.host_table import on_host
 from jaxtree._prune.pessimistic import Confidence
 from jaxtree._ragged import ranges
 from jaxtree._tree import BLEND, STOP, UNDEFINED, Tree, collapse_nodes

@@ -21,7 +21,7 @@ from jaxtree._data.sparse import SparseMatrix
 from jaxtree._data.table import encode_table, read_table
 from jaxtree._predict import batch
 from jaxtree._schema import NumberedColumns, Schema
-from tests import random_trees as trees
+from tests.support import random_trees as trees
 
 FORMATS = ["csr", "csc", "coo", "lil", "dok", "dia", "bsr"]
 ESTIMATORS = [DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier, C45Classifier]

@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import KFold
 
 from jaxtree import DecisionTreeClassifier, load
-from tests.databases import connect
 from tests.edit.tables import loans
+from tests.support.databases import connect
 
 MATRIX = np.array([[0, 1, 6], [2.5, 0, 0.5], [1, 7, 0]])
 

@@ -24,8 +24,8 @@ from jaxtree._data.reading import read_training
 from jaxtree._edit.estimate import reestimate
 from jaxtree._storage.checks import check_tree
 from tests import saved_models
-from tests.databases import connect
 from tests.edit.tables import loans
+from tests.support.databases import connect
 
 MODELS = {
     "gini": DecisionTreeClassifier(class_weight={"bad": 1.7}),

@@ -7,8 +7,8 @@ import pytest
 from sklearn.base import clone
 
 from jaxtree._data.table import encode_table
-from tests.export_tables import ESTIMATORS, mixed_model, mixed_table, new_rows
-from tests.random_trees import parts_of, path_of
+from tests.support.export_tables import ESTIMATORS, mixed_model, mixed_table, new_rows
+from tests.support.random_trees import parts_of, path_of
 
 
 def splits_that_rows_reach_without_a_value(model, X):

@@ -18,9 +18,9 @@ from jaxtree import (
     ID3Classifier,
     RandomForestRegressor,
 )
-from tests.browser import emulate, start_chromium
 from tests.cli.running import run
-from tests.export_tables import (
+from tests.support.browser import emulate, start_chromium
+from tests.support.export_tables import (
     AWKWARD,
     chain_model,
     mixed_model,

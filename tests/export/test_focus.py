@@ -24,7 +24,7 @@ from jaxtree import (
     plot_tree,
 )
 from tests.export.test_pictures import assert_nothing_overlaps, patches, rendered_lines, texts
-from tests.export_tables import ESTIMATORS, mixed_model, mixed_table, stump
+from tests.support.export_tables import ESTIMATORS, mixed_model, mixed_table, stump
 
 matplotlib.use("agg")
 

@@ -14,8 +14,8 @@ from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor
 from jaxtree._export.onnx_model.model import to_onnx
 from jaxtree._export.view import View
 from jaxtree._schema import Column, Schema
-from tests import random_trees
-from tests.export_tables import (
+from tests.support import random_trees
+from tests.support.export_tables import (
     ESTIMATORS,
     HARD_PAIRS,
     around,

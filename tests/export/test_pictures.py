@@ -19,7 +19,14 @@ from matplotlib.patches import FancyBboxPatch, PathPatch, Rectangle
 
 from jaxtree import DecisionTreeRegressor, ID3Classifier, plot_tree
 from jaxtree._prune.path import PruningPath
-from tests.export_tables import AWKWARD, ESTIMATORS, chain_model, mixed_model, root_model, stump
+from tests.support.export_tables import (
+    AWKWARD,
+    ESTIMATORS,
+    chain_model,
+    mixed_model,
+    root_model,
+    stump,
+)
 
 matplotlib.use("agg")
 
@@ -236,7 +243,7 @@ def test_dot_stops_at_the_depth_limit():
 
 
 def test_without_matplotlib_the_error_names_the_extra(monkeypatch):
-    monkeypatch.delitem(sys.modules, "jaxtree._export.plot", raising=False)
+    monkeypatch.delitem(sys.modules, "jaxtree._export.pictures.plot", raising=False)
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ImportError, match="extra `plot`"):
         root_model()[0].plot()

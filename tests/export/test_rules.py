@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
-from tests.export_tables import (
+from tests.support.export_tables import (
     AWKWARD,
     ESTIMATORS,
     HARD_PAIRS,

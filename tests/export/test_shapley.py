@@ -12,8 +12,8 @@ from sklearn.exceptions import NotFittedError
 from jaxtree import DecisionTreeClassifier, DecisionTreeRegressor
 from jaxtree._export import shapley
 from jaxtree._tree import BLEND, STOP
-from tests import random_trees
-from tests.export_tables import ESTIMATORS, mixed_model, new_rows, root_model
+from tests.support import random_trees
+from tests.support.export_tables import ESTIMATORS, mixed_model, new_rows, root_model
 
 
 def worth(tree, row, known, node=0):

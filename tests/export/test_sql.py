@@ -15,9 +15,9 @@ import pytest
 from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
 from jaxtree._export.sql import to_sql
 from jaxtree._export.view import View
-from tests import random_trees
-from tests.databases import DIALECTS, ZONE, connect
-from tests.export_tables import (
+from tests.support import random_trees
+from tests.support.databases import DIALECTS, ZONE, connect
+from tests.support.export_tables import (
     AWKWARD,
     ESTIMATORS,
     HARD_PAIRS,

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from sklearn.datasets import load_diabetes, load_wine
 
 from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
-from tests.export_tables import root_model, stump
+from tests.support.export_tables import root_model, stump
 
 
 def wine(missing=0.0):

@@ -14,7 +14,14 @@ from jaxtree import DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
 from jaxtree._data.table import encode_table
 from jaxtree._export import formatting
 from tests import saved_models
-from tests.export_tables import ESTIMATORS, mixed_model, mixed_table, new_rows, ordered_model, stump
+from tests.support.export_tables import (
+    ESTIMATORS,
+    mixed_model,
+    mixed_table,
+    new_rows,
+    ordered_model,
+    stump,
+)
 
 TENNIS = """sunny hot high weak no; sunny hot high strong no; overcast hot high weak yes;
 rain mild high weak yes; rain cool normal weak yes; rain cool normal strong no;

@@ -7,7 +7,7 @@ from sklearn.base import clone
 
 from jaxtree import RandomForestClassifier
 from tests.forests.helpers import assert_same_forest
-from tests.tables import MIXED, make_table
+from tests.support.tables import MIXED, make_table
 
 ROWS = 100_000
 

@@ -20,10 +20,10 @@ from jaxtree._estimators.forests.pooling import Pooling
 from jaxtree._forest.packing import pack, unpack
 from jaxtree._grow import forest as batches
 from jaxtree._grow import grower
-from tests.brute_force import check_tree
 from tests.forests.helpers import FORESTS, assert_same_forest, target_for, values
-from tests.forms import arrays_of
-from tests.tables import CONTINUOUS, MIXED, NUMBERS, SKEWED, TIED, make_table
+from tests.support.brute_force import check_tree
+from tests.support.forms import arrays_of
+from tests.support.tables import CONTINUOUS, MIXED, NUMBERS, SKEWED, TIED, make_table
 
 SETTINGS = [
     (RandomForestClassifier, 2, {}),

@@ -8,7 +8,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from jaxtree import RandomForestClassifier
 from tests.forests.helpers import FORESTS, target_for
-from tests.tables import CONTINUOUS, make_table
+from tests.support.tables import CONTINUOUS, make_table
 
 # scikit-learn's own random forests fail these too.
 BOOTSTRAP = "A bootstrap of weighted rows and one of repeated rows agree only in distribution."

@@ -18,7 +18,7 @@ from jaxtree._kernels import native
 from jaxtree._storage.container import read_state, write_state
 from tests.export.test_onnx import run
 from tests.forests.helpers import FORESTS, assert_same_forest, packed, target_for, values
-from tests.tables import CONTINUOUS, make_table
+from tests.support.tables import CONTINUOUS, make_table
 
 COLUMNS = (3, "normal", 150, "coarse")
 

@@ -15,7 +15,7 @@ from sklearn.metrics import f1_score, r2_score
 from jaxtree import ExtraTreesClassifier, RandomForestClassifier, RandomForestRegressor
 from jaxtree._estimators.forests import memory
 from tests.forests.helpers import assert_same_forest, is_same_tree, packed
-from tests.tables import CONTINUOUS, MIXED, make_table
+from tests.support.tables import CONTINUOUS, MIXED, make_table
 
 rng = np.random.default_rng(0)
 NOISE, COINS = rng.normal(size=(1000, 20)), rng.integers(2, size=1000)

@@ -11,8 +11,8 @@ import sklearn.tree
 
 import jaxtree
 from jaxtree import DecisionTreeRegressor
-from tests.median_search import CLOSE, Search
-from tests.tables import CONTINUOUS, MIXED, NUMBERS, TIED, make_table
+from tests.support.median_search import CLOSE, Search
+from tests.support.tables import CONTINUOUS, MIXED, NUMBERS, TIED, make_table
 
 
 def fit(X, y, weights=None, **parameters):

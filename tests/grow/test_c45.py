@@ -18,10 +18,10 @@ from jaxtree._data.reading import read_training
 from jaxtree._data.sparse import SparseMatrix
 from jaxtree._prune.pessimistic import prune_pessimistic
 from jaxtree._prune.raising import prune_with_raising
-from tests.nested import assert_j48_tree, nested
-from tests.plain_j48 import PlainJ48
-from tests.reference import CLASSIFICATION, load_reference
-from tests.tables import make_table
+from tests.support.nested import assert_j48_tree, nested
+from tests.support.plain_j48 import PlainJ48
+from tests.support.reference import CLASSIFICATION, load_reference
+from tests.support.tables import make_table
 
 VARIANTS = {
     "j48": {},

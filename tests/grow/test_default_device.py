@@ -13,13 +13,13 @@ from jaxtree._grow import estimates, placement
 from jaxtree._grow.criteria.constraints import CutRules
 from jaxtree._grow.jax_backend import programs
 from jaxtree._grow.jax_backend.backend import JaxBackend
-from jaxtree._grow.options import Options
-from jaxtree._grow.problem import Job, Root
+from jaxtree._grow.shared.options import Options
+from jaxtree._grow.shared.problem import Job, Root
 from jaxtree._kernels import devices
-from tests.forms import assert_identical
 from tests.grow.jax_backend.released import PLAIN
 from tests.grow.test_process import run_python
 from tests.released.cases import CASES, table
+from tests.support.forms import assert_identical
 
 X, y, _ = table(CASES[PLAIN].table)
 ON_GPU, ON_CORE = "with the JAX back end", "with the native core"

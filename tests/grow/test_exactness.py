@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from jaxtree import DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
-from tests.brute_force import check_tree
-from tests.tables import CONTINUOUS, MIXED, NUMBERS, SKEWED, TIED, make_table
+from tests.support.brute_force import check_tree
+from tests.support.tables import CONTINUOUS, MIXED, NUMBERS, SKEWED, TIED, make_table
 
 # Each (criterion, target) compiles kernels of its own, so the tests share these few.
 GINI = ("gini", 2)

@@ -5,8 +5,8 @@ import pytest
 
 from jaxtree import DecisionTreeClassifier, DecisionTreeRegressor
 from jaxtree._estimators.fitting import plan
-from tests.forms import assert_identical
-from tests.tables import MIXED, NUMBERS, make_table
+from tests.support.forms import assert_identical
+from tests.support.tables import MIXED, NUMBERS, make_table
 
 
 @pytest.mark.parametrize(

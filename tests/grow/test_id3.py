@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from jaxtree import DecisionTreeClassifier, ID3Classifier, feature_scores
-from tests.nested import assert_same_tree, nested
-from tests.reference import ID3, TEXTBOOK, load_reference
+from tests.support.nested import assert_same_tree, nested
+from tests.support.reference import ID3, TEXTBOOK, load_reference
 
 
 def assert_book_tree(model, tree):

@@ -6,8 +6,8 @@ import sklearn.tree
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxtree
-from tests.reference import CLASSIFICATION, REGRESSION, load_reference
-from tests.tables import CONTINUOUS, make_table
+from tests.support.reference import CLASSIFICATION, REGRESSION, load_reference
+from tests.support.tables import CONTINUOUS, make_table
 
 TASKS = [("gini", 2), ("entropy", 3), ("squared_error", "real"), ("poisson", "count")]
 tasks = pytest.mark.parametrize(("criterion", "target"), TASKS)

@@ -10,8 +10,8 @@ from numpy.testing import assert_array_equal
 from sklearn.model_selection import GridSearchCV
 
 from jaxtree import DecisionTreeClassifier
-from tests.forms import assert_identical
-from tests.tables import make_table
+from tests.support.forms import assert_identical
+from tests.support.tables import make_table
 
 
 def run_python(source):

@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from jaxtree import DecisionTreeClassifier, DecisionTreeRegressor
-from tests.brute_force import check_tree
-from tests.tables import MIXED, NUMBERS, make_table
+from tests.support.brute_force import check_tree
+from tests.support.tables import MIXED, NUMBERS, make_table
 
 # Repeating the rows takes a trap from the sorting of small nodes to the histograms of large ones.
 repeats = pytest.mark.parametrize("repeats", [1, 1000])

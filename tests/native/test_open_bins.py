@@ -6,9 +6,9 @@ import pytest
 
 from jaxtree import DecisionTreeClassifier
 from jaxtree._grow import grower
-from tests.brute_force import check_tree
 from tests.grow.test_exactness import COMMON, LARGE, check
-from tests.tables import CONTINUOUS, make_table
+from tests.support.brute_force import check_tree
+from tests.support.tables import CONTINUOUS, make_table
 
 
 @pytest.fixture

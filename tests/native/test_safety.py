@@ -15,10 +15,10 @@ from jaxtree._data.sparse import SparseMatrix
 from jaxtree._export.shapley import shap_values
 from jaxtree._kernels.native import core
 from jaxtree._predict import route
-from tests import random_trees as trees
-from tests.forms import assert_identical
 from tests.grow.test_process import run_python
-from tests.tables import MIXED, NUMBERS, make_table
+from tests.support import random_trees as trees
+from tests.support.forms import assert_identical
+from tests.support.tables import MIXED, NUMBERS, make_table
 
 SCHEMA = trees.schema_of(2, range(4), range(23))
 INDICES = (

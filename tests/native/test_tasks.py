@@ -11,8 +11,8 @@ from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor
 from jaxtree._grow import grower
 from jaxtree._grow.native_backend import table
 from jaxtree._kernels.native import core
-from tests.forms import arrays_of, assert_identical
-from tests.tables import MIXED, NUMBERS, make_table
+from tests.support.forms import arrays_of, assert_identical
+from tests.support.tables import MIXED, NUMBERS, make_table
 from tests.together.cases import draw_case
 
 CASES = {

@@ -7,10 +7,10 @@ from scipy import sparse
 import jaxtree
 from jaxtree import C45Classifier, DecisionTreeClassifier
 from jaxtree._kernels import native
-from tests.forms import assert_identical
 from tests.grow.jax_backend.released import PLAIN
 from tests.grow.test_process import run_python
 from tests.released.cases import CASES, table
+from tests.support.forms import assert_identical
 
 X, y, _ = table(CASES[PLAIN].table)
 

@@ -12,10 +12,10 @@ from jax.sharding import AxisType, NamedSharding, PartitionSpec
 from numpy.testing import assert_allclose, assert_array_equal
 
 from jaxtree._predict import batch
-from jaxtree._predict.jax_model import encode
-from jaxtree._predict.jax_tree import to_jax
+from jaxtree._predict.in_jax.model import encode
+from jaxtree._predict.in_jax.tree import to_jax
 from jaxtree._schema import UNSEEN, Column, Schema
-from tests import random_trees as trees
+from tests.support import random_trees as trees
 
 NUMERIC = trees.schema_of(3)
 LABELS = (-np.inf, -3, 0, trees.TINY, 0.1, 1, 2**24 + 1, 1.7e308, np.inf)

@@ -10,9 +10,10 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from jaxtree._data.sparse import SparseMatrix
-from jaxtree._predict import batch, placement, route, stream
-from jaxtree._predict.graph import graph
-from tests import random_trees as trees
+from jaxtree._predict import batch, placement, route
+from jaxtree._predict.in_jax import stream
+from jaxtree._predict.in_jax.graph import graph
+from tests.support import random_trees as trees
 
 SCHEMA = trees.schema_of(2, range(4), range(23))
 TREE = trees.random_tree(0, SCHEMA, "multiway")

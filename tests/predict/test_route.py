@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from jaxtree._predict import batch, route
-from tests import random_trees as trees
+from tests.support import random_trees as trees
 
 SCHEMA = trees.schema_of(2, range(4), range(23))
 KINDS = ["binary", "multiway", "c45"]

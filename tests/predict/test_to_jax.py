@@ -155,7 +155,7 @@ def test_trees_of_one_max_nodes_stack_however_they_part_their_categories():
 
 
 def test_trees_with_too_many_categories_to_stack_name_the_max_nodes_that_would_do(monkeypatch):
-    monkeypatch.setattr("jaxtree._predict.jax_tree.SHARED_ROOM", 50)
+    monkeypatch.setattr("jaxtree._predict.in_jax.tree.SHARED_ROOM", 50)
     X, models = scattered_models(105)
     with pytest.raises(ValueError, match="max_nodes=") as refusal:
         stack([model.to_jax(3) for model in models])

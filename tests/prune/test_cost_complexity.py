@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
-from tests.reference import CLASSIFICATION, REGRESSION, load_reference
-from tests.tables import CONTINUOUS, MIXED, make_table
+from tests.support.reference import CLASSIFICATION, REGRESSION, load_reference
+from tests.support.tables import CONTINUOUS, MIXED, make_table
 
 COSTS = {
     "entropy": lambda p: -(p * np.log2(p + (p == 0))).sum(-1),

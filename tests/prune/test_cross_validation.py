@@ -17,7 +17,7 @@ from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor
 from jaxtree._estimators.fitting import plan
 from jaxtree._prune import held_out
 from jaxtree._prune.cross_validation import compare_sizes
-from tests.tables import CONTINUOUS, MIXED, make_table
+from tests.support.tables import CONTINUOUS, MIXED, make_table
 
 CASES = {
     "binary": (DecisionTreeClassifier(), {"target": 3, "missing": 0.05}),

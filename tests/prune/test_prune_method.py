@@ -9,8 +9,8 @@ from sklearn.exceptions import NotFittedError
 
 from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
 from jaxtree._prune.pessimistic import charges
-from tests.plain_j48 import added_errors
-from tests.tables import MIXED, make_table
+from tests.support.plain_j48 import added_errors
+from tests.support.tables import MIXED, make_table
 
 X, Y, _ = make_table(0, 300, MIXED, 3)
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from jaxtree import DecisionTreeRegressor, load
-from tests.tables import CONTINUOUS, make_table
+from tests.support.tables import CONTINUOUS, make_table
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -9,15 +9,15 @@ from numpy.testing import assert_array_equal
 from sklearn.base import clone, is_classifier
 
 from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+from jaxtree._data.host_table import SpreadTable
 from jaxtree._data.table import encode_table
 from jaxtree._predict import batch, route
 from jaxtree._predict.placement import SMALL_TABLE_ROWS
 from jaxtree._prune import held_out
-from jaxtree._prune.host_table import SpreadTable
 from jaxtree._prune.pre import ValidationGate
 from jaxtree._tree import BLEND, STOP, collapse_nodes
-from tests.random_trees import branch_of
-from tests.tables import MIXED, make_table
+from tests.support.random_trees import branch_of
+from tests.support.tables import MIXED, make_table
 
 CASES = {
     "binary": (DecisionTreeClassifier(), {"target": 3, "missing": 0.05}),

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
-from tests.tables import CONTINUOUS, MIXED, NUMBERS, SKEWED, TIED, make_table
+from tests.support.tables import CONTINUOUS, MIXED, NUMBERS, SKEWED, TIED, make_table
 
 SMALL, BINNED, FINELY_BINNED = 300, 3000, 50_000
 MANY_CATEGORIES = (40, "normal", 14, "coarse", 200)

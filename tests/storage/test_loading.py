@@ -15,8 +15,8 @@ from jaxtree import load
 from jaxtree._predict import route
 from jaxtree._storage.container import read_state, write_state
 from jaxtree._storage.migrations import migrate
-from tests.export_tables import ordered_model
 from tests.saved_models import FOLDER, estimators
+from tests.support.export_tables import ordered_model
 
 FILES = {name: (FOLDER / "version_1" / f"{name}.jaxtree").read_bytes() for name in estimators()}
 GOOD = FILES["regressor"]

@@ -26,7 +26,7 @@ from sklearn.model_selection import PredefinedSplit, RepeatedKFold, ShuffleSplit
 from jaxtree import DecisionTreeClassifier, DecisionTreeRegressor, load
 from jaxtree._storage import objects
 from tests import saved_models
-from tests.export_tables import chain_model, ordered_model
+from tests.support.export_tables import chain_model, ordered_model
 
 NAMES = list(saved_models.estimators())
 fitted = cache(saved_models.fitted)

@@ -13,8 +13,8 @@ import sklearn.ensemble  # Imported before the swap, so that its forests keep th
 import sklearn.tree
 
 import jaxtree
+from jaxtree._estimators.fitted_tree import FittedTree
 from jaxtree._estimators.forests.base import BaseForest
-from jaxtree._estimators.trees.fitted_tree import FittedTree
 from tests.forests.helpers import FORESTS
 from tests.swapped.differences import EXPECTED
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from jaxtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
-from tests.tables import make_table
+from tests.support.tables import make_table
 
 NUMBERS = (
     *("normal", "rounded", "coarse", "coarse", "zeros"),

@@ -8,11 +8,11 @@ from sklearn.base import clone
 from sklearn.utils.class_weight import compute_sample_weight
 
 from jaxtree import C45Classifier
-from tests import plain_j48
-from tests.brute_force import CLOSE, check_tree
 from tests.grow.lookahead.oracle import check_ordinary, leaves_strays, objective
-from tests.median_search import Search
-from tests.nested import assert_j48_tree
+from tests.support import plain_j48
+from tests.support.brute_force import CLOSE, check_tree
+from tests.support.median_search import Search
+from tests.support.nested import assert_j48_tree
 
 # The plain J48 takes a row at a time.
 J48_ROWS = 250

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import is_classifier
 
 from jaxtree import C45Classifier, load
-from tests.databases import connect
+from tests.support.databases import connect
 
 # One capacity for all trees, so that they share compilations.
 MAX_NODES = 2048

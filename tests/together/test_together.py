@@ -20,7 +20,7 @@ import pytest
 from scipy import sparse
 from sklearn.base import clone
 
-from tests.forms import arrays_of
+from tests.support.forms import arrays_of
 from tests.together.cases import draw_case
 from tests.together.growth import check_growth
 from tests.together.readings import check_readings, check_to_jax

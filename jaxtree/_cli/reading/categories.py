@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxtree._cli.names import fold, fold_label, match, quote, warn
+from jaxtree._cli.reading.names import fold, fold_label, match, quote, warn
 from jaxtree._cli.reading.text import Text, some
 from jaxtree._schema import UNSEEN, Column
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet
 
-from jaxtree._cli.names import Wanted
+from jaxtree._cli.reading.names import Wanted
 from jaxtree._cli.reading.rows import read_delimited
 from jaxtree._cli.reading.table import Table, named
 from jaxtree._cli.reading.weka import read_arff

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from jaxtyping import Float
 
-from jaxtree._cli.names import Wanted, find
 from jaxtree._cli.reading import categories
 from jaxtree._cli.reading.columns import read_columns
+from jaxtree._cli.reading.names import Wanted, find
 from jaxtree._cli.reading.table import Table
 from jaxtree._cli.reading.text import MISSING, Text, is_text
 from jaxtree._data.matrix import stack_columns

@@ -6,7 +6,7 @@ from argparse import Namespace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxtree._cli.names import listing, quote, warn
+from jaxtree._cli.reading.names import listing, quote, warn
 from jaxtree._cli.reading.table import Table, named
 from jaxtree._cli.reading.text import BLANKS, DASHES, FEW_VALUES, Text, some
 from jaxtree._storage.spelling import Reading

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxtree._cli.names import quote
+from jaxtree._cli.reading.names import quote
 from jaxtree._cli.reading.text import FEW_VALUES, Choice, Text, some
 from jaxtree._storage.spelling import Reading
 

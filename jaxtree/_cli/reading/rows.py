@@ -12,8 +12,8 @@ from typing import Any, TextIO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxtree._cli.names import Wanted, find, match, quote, warn
 from jaxtree._cli.reading.margins import text_table
+from jaxtree._cli.reading.names import Wanted, find, match, quote, warn
 from jaxtree._cli.reading.table import Table
 
 # Lines that may stand above the header: more than any report's title block.

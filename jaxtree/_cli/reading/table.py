@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from jaxtyping import Bool, Float
 
-from jaxtree._cli.names import find, listing, match, quote, warn
+from jaxtree._cli.reading.names import find, listing, match, quote, warn
 from jaxtree._export.formatting import number
 from jaxtree._storage.spelling import Reading
 

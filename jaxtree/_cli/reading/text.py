@@ -9,7 +9,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxtree._cli.names import quote, warn
+from jaxtree._cli.reading.names import quote, warn
 from jaxtree._storage.spelling import Reading
 
 MISSING = ("NA", "N/A", "?", "n/a", "#N/A", "NaN", "nan", "NULL", "null", r"\N")

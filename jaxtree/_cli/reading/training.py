@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from jaxtyping import Bool, Float, Shaped
 
-from jaxtree._cli.names import Wanted, find, quote, warn
 from jaxtree._cli.reading import categories
 from jaxtree._cli.reading.columns import LEADING_ZERO, NEARLY_ALL, kind_of, read_columns
 from jaxtree._cli.reading.files import read_file
+from jaxtree._cli.reading.names import Wanted, find, quote, warn
 from jaxtree._cli.reading.table import Table, checked_weights
 from jaxtree._cli.reading.text import FEW_VALUES, MISSING, Choice, Text, is_number, is_text
 from jaxtree._storage.spelling import Reading, Spelling

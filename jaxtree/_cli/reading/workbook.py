@@ -10,8 +10,8 @@ from itertools import chain, islice, product
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
-from jaxtree._cli.names import Wanted, listing, match, quote, warn
 from jaxtree._cli.reading.margins import text_table
+from jaxtree._cli.reading.names import Wanted, listing, match, quote, warn
 from jaxtree._cli.reading.rows import TITLE_LINES, find_header, to_columns
 from jaxtree._cli.reading.table import Table, spelled
 from jaxtree._cli.reading.text import UNSAVED

@@ -5,7 +5,7 @@ import warnings
 from sklearn.exceptions import DataConversionWarning
 
 from jaxtree._data.dataset import Dataset
-from jaxtree._prune.host_table import row_weights, weighed_rows
+from jaxtree._data.host_table import row_weights, weighed_rows
 from jaxtree._schema import Schema
 
 # To C4.5, a column with this many categories per row is many-valued.

@@ -20,10 +20,10 @@ from sklearn.utils import check_random_state
 
 from jaxtree._data.cells import sorted_labels
 from jaxtree._data.dataset import Dataset
+from jaxtree._data.host_table import row_weights, weighed_rows
 from jaxtree._data.sources import read_labels, unwrap
 from jaxtree._data.targets import refuse_rows
 from jaxtree._estimators.parameters.allowed import is_fold_count
-from jaxtree._prune.host_table import row_weights, weighed_rows
 
 DEFAULT_FOLDS = 5
 _NEED_GROUPS = (

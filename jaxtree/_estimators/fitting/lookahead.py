@@ -4,7 +4,7 @@ from typing import Any
 
 from jaxtree._grow.lookahead.goal import Goal
 from jaxtree._grow.lookahead.grower import Rivals
-from jaxtree._grow.options import Options
+from jaxtree._grow.shared.options import Options
 from jaxtree._prune.cost_complexity import node_costs, prune_cost_complexity
 from jaxtree._tree import Tree
 

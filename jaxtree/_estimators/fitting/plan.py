@@ -15,8 +15,8 @@ from jaxtree._estimators.parameters.tables import CROSS_VALIDATED
 from jaxtree._grow.grower import grow, grow_together
 from jaxtree._grow.lookahead.goal import Goal
 from jaxtree._grow.lookahead.grower import grow_rivals
-from jaxtree._grow.options import Options
 from jaxtree._grow.placement import cpu_takes_over
+from jaxtree._grow.shared.options import Options
 from jaxtree._predict.batch import Placement
 from jaxtree._prune import scale
 from jaxtree._prune.absolute_error import absolute_errors

@@ -9,7 +9,7 @@ import jax
 import joblib
 
 from jaxtree._data.jax_arrays import to_host
-from jaxtree._grow.exchange import gather
+from jaxtree._grow.shared.exchange import gather
 
 # These may differ between processes, or have no hash.
 LOCAL_PARAMETERS = ("device", "n_jobs", "verbose", "scoring")

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Float64, Integer, Shaped
 
 from jaxtree._data.dataset import Dataset
-from jaxtree._prune.host_table import host_column
+from jaxtree._data.host_table import host_column
 from jaxtree._prune.scale import shift_for, shifted
 from jaxtree._schema import Schema
 

@@ -12,7 +12,7 @@ from sklearn.utils import _safe_indexing, indexable
 
 from jaxtree._data.dataset import Dataset
 from jaxtree._data.table import encode_table
-from jaxtree._estimators.trees.fitted_tree import with_tree
+from jaxtree._estimators.fitted_tree import with_tree
 from jaxtree._tree import Tree
 
 _METRIC_SCORER = type(get_scorer("r2"))

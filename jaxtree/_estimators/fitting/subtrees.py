@@ -7,7 +7,7 @@ from typing import Any
 from jaxtree._data.dataset import Dataset
 from jaxtree._edit.rows import Indices, Rows, Summary
 from jaxtree._estimators.fitting.plan import Plan, fit_tree
-from jaxtree._grow.options import Options
+from jaxtree._grow.shared.options import Options
 from jaxtree._tree import Tree
 
 # Given one of these, the model's own no longer hold.

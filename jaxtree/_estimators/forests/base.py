@@ -31,7 +31,7 @@ from jaxtree._estimators.trees.cart import Cart
 from jaxtree._estimators.trees.importances import feature_importances
 from jaxtree._forest.forest import Forest, Member, OutOfBag
 from jaxtree._grow.criteria.formulas import CRITERIA
-from jaxtree._grow.exchange import all_or_none
+from jaxtree._grow.shared.exchange import all_or_none
 from jaxtree._predict import batch
 from jaxtree._predict.forest import mean_values
 from jaxtree._predict.memo import per_tree

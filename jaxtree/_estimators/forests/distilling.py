@@ -13,6 +13,7 @@ from scipy import sparse
 
 from jaxtree._data.dataset import Dataset
 from jaxtree._data.hints import Table, Values
+from jaxtree._data.host_table import weighed_rows
 from jaxtree._data.jax_arrays import to_host
 from jaxtree._data.reading import count_classes
 from jaxtree._data.table import encode_table
@@ -25,10 +26,9 @@ from jaxtree._estimators.parameters.options import draw_seed
 from jaxtree._estimators.trees.cart import Cart
 from jaxtree._estimators.trees.pruned import with_tree
 from jaxtree._forest.forest import Forest
-from jaxtree._grow.options import Options
+from jaxtree._grow.shared.options import Options
 from jaxtree._predict import batch
 from jaxtree._predict.forest import mean_values
-from jaxtree._prune.host_table import weighed_rows
 
 # The fewest made-up rows, and how many places away a row's mate may be. Those for shares and means
 # were chosen on the first tables of `benchmarks/distilling.py`, as was the size of a leaf, and

@@ -15,10 +15,10 @@ from jaxtree._data.table import encode_table
 from jaxtree._estimators.parameters.options import by_position
 from jaxtree._estimators.trees.cart import Cart
 from jaxtree._export import shapley
-from jaxtree._export.scikit_learn_forest import to_sklearn
+from jaxtree._export.sklearn_model.forest import to_sklearn
 from jaxtree._export.view import Names
 from jaxtree._forest.forest import Forest
-from jaxtree._predict.jax_forest import JaxForest, to_jax
+from jaxtree._predict.in_jax.forest import JaxForest, to_jax
 
 if TYPE_CHECKING:
     from onnx import ModelProto

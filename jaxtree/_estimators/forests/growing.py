@@ -12,6 +12,7 @@ from scipy import sparse
 from tqdm import tqdm
 
 from jaxtree._data.dataset import Dataset
+from jaxtree._data.host_table import weighed_rows
 from jaxtree._data.jax_arrays import to_host
 from jaxtree._data.sparse import SparseMatrix
 from jaxtree._estimators.fitting.plan import at_safe_scale
@@ -21,12 +22,11 @@ from jaxtree._estimators.forests.sampling import root_of
 from jaxtree._forest.packing import PackedTree, pack
 from jaxtree._forest.samples import Sampling
 from jaxtree._grow.forest import grow_forest
-from jaxtree._grow.options import Options
-from jaxtree._grow.problem import Root
+from jaxtree._grow.shared.options import Options
+from jaxtree._grow.shared.problem import Root
 from jaxtree._predict.placement import Placement
 from jaxtree._prune import scale
 from jaxtree._prune.cost_complexity import prune_cost_complexity
-from jaxtree._prune.host_table import weighed_rows
 from jaxtree._tree import Tree
 
 # Each task bins the table. More of them even out slow workers, and move the progress bar.

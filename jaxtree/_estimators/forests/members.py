@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from copy import copy
 from typing import Any
 
+from jaxtree._estimators.fitted_tree import FittedTree
 from jaxtree._estimators.trees.cart import Cart
-from jaxtree._estimators.trees.fitted_tree import FittedTree
 from jaxtree._forest.forest import Forest
 
 

@@ -10,11 +10,11 @@ import numpy as np
 from jaxtyping import Float64, Int, Shaped
 
 from jaxtree._data.dataset import Dataset, Matrix
+from jaxtree._data.host_table import on_host, weighed_rows
 from jaxtree._data.sparse import SparseMatrix
 from jaxtree._data.weights import class_weights, weigh_rows
 from jaxtree._forest.samples import Sampling
-from jaxtree._grow.problem import WHOLE_TOTAL, Root
-from jaxtree._prune.host_table import on_host, weighed_rows
+from jaxtree._grow.shared.problem import WHOLE_TOTAL, Root
 
 # A sample of fewer rows than this, or than the cube root of all, is likely a mistake.
 FEW_DRAWS = 10

@@ -20,6 +20,7 @@ from jaxtree._data.reading import count_classes, read_training, read_validation
 from jaxtree._data.table import encode_table
 from jaxtree._data.weights import class_weights
 from jaxtree._estimators.base import Estimator
+from jaxtree._estimators.fitted_tree import FittedTree
 from jaxtree._estimators.fitting import cautions
 from jaxtree._estimators.fitting.folds import folds, hold_out, only
 from jaxtree._estimators.fitting.plan import Plan, fit_tree
@@ -30,14 +31,14 @@ from jaxtree._estimators.parameters.attributes import ATTRIBUTES
 from jaxtree._estimators.parameters.options import check_groups, check_pruning, count_features
 from jaxtree._estimators.parameters.tables import CROSS_VALIDATED, HOLD_OUT
 from jaxtree._estimators.trees.editor import Editor
-from jaxtree._estimators.trees.fitted_tree import FittedTree
 from jaxtree._estimators.trees.importances import feature_importances
 from jaxtree._estimators.trees.pruned import PruningMixin
 from jaxtree._estimators.trees.reading import ReadingMixin
-from jaxtree._grow.exchange import all_or_none
 from jaxtree._grow.lookahead.goal import Goal
-from jaxtree._grow.options import Options
-from jaxtree._predict import batch, jax_tree
+from jaxtree._grow.shared.exchange import all_or_none
+from jaxtree._grow.shared.options import Options
+from jaxtree._predict import batch
+from jaxtree._predict.in_jax import tree as jax_tree
 from jaxtree._tree import Tree
 
 Result = TypeVar("Result")

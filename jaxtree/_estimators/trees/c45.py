@@ -28,8 +28,8 @@ from jaxtree._estimators.parameters.hints import (
 )
 from jaxtree._estimators.parameters.options import count_rows
 from jaxtree._estimators.trees.classifier import TreeClassifier, require_one_output
-from jaxtree._grow.options import Options
 from jaxtree._grow.policies.c45 import MIN_GAP
+from jaxtree._grow.shared.options import Options
 
 # With this many cuts left in a column, the lost ones hardly matter: large tables always lose some.
 ENOUGH_CUTS = 100

@@ -45,7 +45,7 @@ from jaxtree._estimators.parameters.options import (
 from jaxtree._estimators.trees.base import BaseTree
 from jaxtree._estimators.trees.classifier import TreeClassifier
 from jaxtree._grow.lookahead.goal import Goal
-from jaxtree._grow.options import Options
+from jaxtree._grow.shared.options import Options
 from jaxtree._prune.cost_complexity import check_regression_cost
 
 SYNONYMS = {"log_loss": "entropy", "friedman_mse": "squared_error"}

@@ -18,8 +18,8 @@ from jaxtree._edit.rows import Indices, Rows
 from jaxtree._edit.search import Search
 from jaxtree._edit.splits import Split
 from jaxtree._edit.text import numbered_text
+from jaxtree._estimators.fitted_tree import with_tree
 from jaxtree._estimators.fitting.subtrees import for_share, grow_subtree, with_limits
-from jaxtree._estimators.trees.fitted_tree import with_tree
 from jaxtree._prune.scale import cost_shift, shifted
 from jaxtree._tree import Tree
 

@@ -11,7 +11,7 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from jaxtree._estimators.trees.reading import ReadingMixin, checked_count, draw
-from jaxtree._export.node_boxes import MAX_BOXES
+from jaxtree._export.pictures.node_boxes import MAX_BOXES
 from jaxtree._export.style import Look
 from jaxtree._export.text import to_text
 from jaxtree._export.view import Names, View

@@ -21,7 +21,7 @@ from jaxtree._estimators.parameters.hints import (
 )
 from jaxtree._estimators.parameters.options import count_rows
 from jaxtree._estimators.trees.classifier import TreeClassifier, require_one_output
-from jaxtree._grow.options import Options
+from jaxtree._grow.shared.options import Options
 
 
 @documented

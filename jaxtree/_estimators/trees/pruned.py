@@ -11,9 +11,9 @@ from jaxtree._data.hints import Table, Values
 from jaxtree._data.reading import read_validation
 from jaxtree._data.weights import class_weights
 from jaxtree._edit.isotonic import with_isotonic_leaves
+from jaxtree._estimators.fitted_tree import FittedTree, with_tree
 from jaxtree._estimators.parameters.hints import Cost
 from jaxtree._estimators.parameters.tables import CROSS_VALIDATED
-from jaxtree._estimators.trees.fitted_tree import FittedTree, with_tree
 from jaxtree._prune.cost_complexity import COSTS, prune_cost_complexity, pruning_path
 from jaxtree._prune.held_out import Sample
 from jaxtree._prune.path import PruningPath

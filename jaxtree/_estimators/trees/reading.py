@@ -16,10 +16,12 @@ from sklearn.utils.validation import check_is_fitted
 from jaxtree._data.hints import Table, Values
 from jaxtree._data.jax_arrays import to_host
 from jaxtree._data.table import encode_table
-from jaxtree._export import dot, rules, scikit_learn, shapley, sql, text
+from jaxtree._export import rules, shapley, sql, text
 from jaxtree._export.explorer.held_out import held_out
 from jaxtree._export.explorer.page import notebook_output, page
+from jaxtree._export.pictures import dot
 from jaxtree._export.rules import Rule, Rules
+from jaxtree._export.sklearn_model import tree as scikit_learn
 from jaxtree._export.style import Look
 from jaxtree._export.view import Names, View
 from jaxtree._tree import Tree
@@ -255,7 +257,7 @@ class ReadingMixin:
 def draw(view: View, ax: Axes | None, max_depth: int | None, look: Look) -> Axes:
     max_depth = checked_count(max_depth, "max_depth")
     try:
-        from jaxtree._export.plot import plot
+        from jaxtree._export.pictures.plot import plot
     except ModuleNotFoundError as error:
         raise ImportError(
             "plot() needs matplotlib, which is in jaxtree's extra `plot`: pip install matplotlib"

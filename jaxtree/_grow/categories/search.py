@@ -5,13 +5,13 @@ from collections.abc import Callable
 import numpy as np
 from jaxtyping import Bool, Int, UInt64
 
-from jaxtree._grow.backend import CategorySplits, CategoryTally, Pairs, Query
 from jaxtree._grow.categories.subsets import ItemRuns, Parting, best_subsets
 from jaxtree._grow.criteria.constraints import large_enough, limited_score
 from jaxtree._grow.criteria.formulas import Criterion
-from jaxtree._grow.draws import uniform
-from jaxtree._grow.problem import Problem
-from jaxtree._grow.records import join, select
+from jaxtree._grow.shared.backend import CategorySplits, CategoryTally, Pairs, Query
+from jaxtree._grow.shared.draws import uniform
+from jaxtree._grow.shared.problem import Problem
+from jaxtree._grow.shared.records import join, select
 from jaxtree._ragged import owners, pack_runs, starts
 from jaxtree._typing import Host
 

@@ -11,7 +11,7 @@ from jaxtyping import Bool, Float64, Int
 
 from jaxtree._grow.criteria.constraints import SplitConstraints, limited_score
 from jaxtree._grow.criteria.formulas import Criterion
-from jaxtree._grow.records import select
+from jaxtree._grow.shared.records import select
 from jaxtree._ragged import owners, ranges, starts
 from jaxtree._typing import Host
 

@@ -8,8 +8,17 @@ from typing import Any, TypeVar
 import numpy as np
 from jaxtyping import Float64, Int
 
-from jaxtree._grow import exchange
-from jaxtree._grow.backend import (
+from jaxtree._grow.criteria.scales import FixedPointScale, NodeStats
+from jaxtree._grow.jax_backend.copies import copy_runs
+from jaxtree._grow.jax_backend.growth import ShardGrowth
+from jaxtree._grow.jax_backend.partition import Halves, Halving, halve, sending_none
+from jaxtree._grow.jax_backend.parts import make_parts, side_of
+from jaxtree._grow.jax_backend.programs import settings
+from jaxtree._grow.jax_backend.search import Bounded, bound_nodes, finish_search
+from jaxtree._grow.jax_backend.tallies import tally_pairs
+from jaxtree._grow.jax_backend.values import Sides, largest_values, survey_pairs
+from jaxtree._grow.shared import exchange
+from jaxtree._grow.shared.backend import (
     Budget,
     Carry,
     CategoryTally,
@@ -20,16 +29,7 @@ from jaxtree._grow.backend import (
     Query,
     Routings,
 )
-from jaxtree._grow.criteria.scales import FixedPointScale, NodeStats
-from jaxtree._grow.jax_backend.copies import copy_runs
-from jaxtree._grow.jax_backend.growth import ShardGrowth
-from jaxtree._grow.jax_backend.partition import Halves, Halving, halve, sending_none
-from jaxtree._grow.jax_backend.parts import make_parts, side_of
-from jaxtree._grow.jax_backend.programs import settings
-from jaxtree._grow.jax_backend.search import Bounded, bound_nodes, finish_search
-from jaxtree._grow.jax_backend.tallies import tally_pairs
-from jaxtree._grow.jax_backend.values import Sides, largest_values, survey_pairs
-from jaxtree._grow.records import join, select
+from jaxtree._grow.shared.records import join, select
 from jaxtree._kernels.devices import Device
 from jaxtree._ragged import starts
 from jaxtree._typing import Host

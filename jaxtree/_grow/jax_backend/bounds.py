@@ -20,7 +20,7 @@ from jaxtree._grow.jax_backend.growth import NodeFacts, Scoring, ShardGrowth, no
 from jaxtree._grow.jax_backend.histograms import Page, Sources, finished_page
 from jaxtree._grow.jax_backend.programs import Call, call
 from jaxtree._grow.jax_backend.tiles import take
-from jaxtree._grow.records import pad
+from jaxtree._grow.shared.records import pad
 from jaxtree._typing import Host
 
 

@@ -15,7 +15,7 @@ from jaxtree._grow.jax_backend.growth import ShardGrowth
 from jaxtree._grow.jax_backend.memory import check_entries, check_free
 from jaxtree._grow.jax_backend.programs import call
 from jaxtree._grow.jax_backend.tiles import Tile, cut_tiles
-from jaxtree._grow.records import pad
+from jaxtree._grow.shared.records import pad
 from jaxtree._ragged import starts
 from jaxtree._typing import Host
 

@@ -11,7 +11,6 @@ import numpy as np
 from jax import Array
 from jaxtyping import Bool, Float64, Int, Int8, Int32
 
-from jaxtree._grow.backend import Query
 from jaxtree._grow.criteria.constraints import CutRules, SplitConstraints
 from jaxtree._grow.criteria.formulas import Criterion
 from jaxtree._grow.criteria.scales import FixedPointScale, coarse_scale
@@ -20,8 +19,9 @@ from jaxtree._grow.jax_backend.entries import Entries, Targets
 from jaxtree._grow.jax_backend.programs import Call, call
 from jaxtree._grow.jax_backend.shard import Shard
 from jaxtree._grow.jax_backend.tiles import NO_RUNS, padded_work
-from jaxtree._grow.problem import Problem, Root
-from jaxtree._grow.records import pad
+from jaxtree._grow.shared.backend import Query
+from jaxtree._grow.shared.problem import Problem, Root
+from jaxtree._grow.shared.records import pad
 from jaxtree._typing import Host
 
 # Tiles of short runs are more programs, which must save this factor in padded work.

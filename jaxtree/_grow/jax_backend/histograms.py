@@ -16,7 +16,6 @@ import numpy as np
 from jax import Array
 from jaxtyping import Bool, Int, Int32, UInt8
 
-from jaxtree._grow.backend import NO_SLOT, Query
 from jaxtree._grow.criteria.formulas import Criterion
 from jaxtree._grow.criteria.scales import FixedPointScale
 from jaxtree._grow.jax_backend.capacities import with_row_count
@@ -32,7 +31,8 @@ from jaxtree._grow.jax_backend.tiles import (
     take,
     take_cells,
 )
-from jaxtree._grow.records import pad, select
+from jaxtree._grow.shared.backend import NO_SLOT, Query
+from jaxtree._grow.shared.records import pad, select
 from jaxtree._typing import Host
 
 # Cumulative over the bins, so a bin's item is everything left of its upper edge.

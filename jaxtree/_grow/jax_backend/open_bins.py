@@ -10,7 +10,6 @@ import numpy as np
 from jax import Array
 from jaxtyping import Int, Int32, UInt8
 
-from jaxtree._grow.backend import Query
 from jaxtree._grow.jax_backend.bounds import OpenRanges
 from jaxtree._grow.jax_backend.capacities import with_row_count
 from jaxtree._grow.jax_backend.entries import Entries
@@ -26,7 +25,8 @@ from jaxtree._grow.jax_backend.tiles import (
     no_pieces,
     take_cells,
 )
-from jaxtree._grow.records import select
+from jaxtree._grow.shared.backend import Query
+from jaxtree._grow.shared.records import select
 from jaxtree._ragged import pack_runs, starts
 from jaxtree._typing import Host
 

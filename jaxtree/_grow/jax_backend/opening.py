@@ -9,7 +9,6 @@ import jax
 import numpy as np
 
 from jaxtree._data.sparse import SparseMatrix, check_dense_size
-from jaxtree._grow import exchange
 from jaxtree._grow.jax_backend import capacities as sizes
 from jaxtree._grow.jax_backend.bins import sampled_rows
 from jaxtree._grow.jax_backend.growth import host_targets
@@ -17,7 +16,8 @@ from jaxtree._grow.jax_backend.memory import check_free, held_bytes, program_byt
 from jaxtree._grow.jax_backend.programs import Programs, compiling_bar, settings
 from jaxtree._grow.jax_backend.shard import column_spans, place, placing_calls, plan_shard
 from jaxtree._grow.jax_backend.table import JaxTable, any_factors, is_bounded
-from jaxtree._grow.problem import Job, Problem, make_problem
+from jaxtree._grow.shared import exchange
+from jaxtree._grow.shared.problem import Job, Problem, make_problem
 from jaxtree._kernels.devices import Device, check_not_forked
 
 

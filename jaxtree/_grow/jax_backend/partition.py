@@ -34,7 +34,7 @@ from jaxtree._grow.jax_backend.tiles import (
     take,
     take_cells,
 )
-from jaxtree._grow.records import pad
+from jaxtree._grow.shared.records import pad
 from jaxtree._kernels.keys import floats_of, missing_key, to_keys
 from jaxtree._ragged import starts
 from jaxtree._typing import Host

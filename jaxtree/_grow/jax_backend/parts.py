@@ -6,10 +6,10 @@ import jax
 import numpy as np
 from jaxtyping import Float64, Int
 
-from jaxtree._grow.backend import Groupings, Parts, Routings
 from jaxtree._grow.criteria.scales import FixedPointScale, NodeStats
 from jaxtree._grow.jax_backend.partition import Halves, Halving
-from jaxtree._grow.records import assign, select
+from jaxtree._grow.shared.backend import Groupings, Parts, Routings
+from jaxtree._grow.shared.records import assign, select
 from jaxtree._ragged import starts
 from jaxtree._typing import Host
 

@@ -15,7 +15,6 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import Bool, Float64, Int, Int8, Int32, Int64
 
-from jaxtree._grow.backend import CutDetails, Cuts
 from jaxtree._grow.criteria.constraints import cut_scores
 from jaxtree._grow.criteria.statistics import Layout
 from jaxtree._grow.jax_backend.capacities import USUAL_WIDTH, TileShape, power_of_two_up_to
@@ -32,7 +31,8 @@ from jaxtree._grow.jax_backend.tiles import (
     no_pieces,
     take_cells,
 )
-from jaxtree._grow.records import pad, select
+from jaxtree._grow.shared.backend import CutDetails, Cuts
+from jaxtree._grow.shared.records import pad, select
 from jaxtree._kernels.keys import floats_of, missing_key, to_keys
 from jaxtree._typing import Host
 

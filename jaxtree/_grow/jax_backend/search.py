@@ -7,7 +7,6 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float64, Int, Int32
 
-from jaxtree._grow.backend import NO_SLOT, CutDetails, Cuts, Query
 from jaxtree._grow.criteria.formulas import Criterion
 from jaxtree._grow.jax_backend.bounds import Bounds, bound_call
 from jaxtree._grow.jax_backend.capacities import lanes_for
@@ -16,7 +15,8 @@ from jaxtree._grow.jax_backend.histograms import Histograms, count_page, plan_pa
 from jaxtree._grow.jax_backend.open_bins import scan_open_bins
 from jaxtree._grow.jax_backend.scan import NO_COLUMN, Scan, cuts_of, scan_runs, whole_runs
 from jaxtree._grow.jax_backend.tiles import NO_RUNS
-from jaxtree._grow.records import join, select
+from jaxtree._grow.shared.backend import NO_SLOT, CutDetails, Cuts, Query
+from jaxtree._grow.shared.records import join, select
 from jaxtree._typing import Host
 
 

@@ -6,7 +6,6 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from typing import Any
 
-from jaxtree._grow.backend import STEP_TALLIES, Budget
 from jaxtree._grow.jax_backend import capacities as sizes
 from jaxtree._grow.jax_backend.backend import JaxBackend
 from jaxtree._grow.jax_backend.bounds import bounding_call
@@ -22,7 +21,8 @@ from jaxtree._grow.jax_backend.search import lanes_of
 from jaxtree._grow.jax_backend.shard import Shard
 from jaxtree._grow.jax_backend.tallies import tallying_call
 from jaxtree._grow.jax_backend.values import trying_call
-from jaxtree._grow.problem import Problem, Root
+from jaxtree._grow.shared.backend import STEP_TALLIES, Budget
+from jaxtree._grow.shared.problem import Problem, Root
 from jaxtree._kernels.devices import Device
 
 # Candidates that one step of small nodes brings to the host: some 100 MiB.

@@ -14,7 +14,6 @@ import numpy as np
 from jax import Array
 from jaxtyping import Int, Int32
 
-from jaxtree._grow.backend import Pairs, Query
 from jaxtree._grow.criteria.formulas import Criterion
 from jaxtree._grow.criteria.scales import FixedPointScale
 from jaxtree._grow.jax_backend.capacities import TileShape, power_of_two_from
@@ -22,7 +21,8 @@ from jaxtree._grow.jax_backend.entries import Entries, Targets, add_to, amounts_
 from jaxtree._grow.jax_backend.growth import ShardGrowth, no_facts
 from jaxtree._grow.jax_backend.programs import Call, call
 from jaxtree._grow.jax_backend.tiles import NO_RUNS, Pieces, Tile, cut_tiles, no_pieces, take_cells
-from jaxtree._grow.records import join, pad, select
+from jaxtree._grow.shared.backend import Pairs, Query
+from jaxtree._grow.shared.records import join, pad, select
 from jaxtree._kernels.keys import floats_of, missing_key
 from jaxtree._ragged import owners, pack_runs, ranges, starts
 from jaxtree._typing import Host

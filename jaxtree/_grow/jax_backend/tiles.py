@@ -20,7 +20,7 @@ from jax import Array, lax
 from jaxtyping import Bool, Int, Int32, Shaped
 
 from jaxtree._grow.jax_backend.capacities import TileShape
-from jaxtree._grow.records import pad, select
+from jaxtree._grow.shared.records import pad, select
 from jaxtree._typing import Host
 
 T = TypeVar("T")

@@ -10,7 +10,6 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float64, Int, Int32
 
-from jaxtree._grow.backend import Pairs, Query
 from jaxtree._grow.criteria.formulas import Criterion
 from jaxtree._grow.criteria.scales import FixedPointScale
 from jaxtree._grow.jax_backend.capacities import TileShape
@@ -27,7 +26,8 @@ from jaxtree._grow.jax_backend.tiles import (
     no_pieces,
     take_cells,
 )
-from jaxtree._grow.records import pad, select
+from jaxtree._grow.shared.backend import Pairs, Query
+from jaxtree._grow.shared.records import pad, select
 from jaxtree._kernels.keys import missing_key
 from jaxtree._typing import Host
 

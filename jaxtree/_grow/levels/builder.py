@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 import numpy as np
 from jaxtyping import Int
 
-from jaxtree._grow.assembly import assemble
-from jaxtree._grow.backend import Backend
-from jaxtree._grow.grown import Groupings, Grown, NodeRecords, SplitRecords
 from jaxtree._grow.levels.children import SplitBatch
-from jaxtree._grow.nodes import Nodes
 from jaxtree._grow.policies.candidates import NO_GROUPINGS
 from jaxtree._grow.policies.cart import Policy
-from jaxtree._grow.records import join, select
+from jaxtree._grow.shared.assembly import assemble
+from jaxtree._grow.shared.backend import Backend
+from jaxtree._grow.shared.grown import Groupings, Grown, NodeRecords, SplitRecords
+from jaxtree._grow.shared.nodes import Nodes
+from jaxtree._grow.shared.records import join, select
 from jaxtree._tree import Tree
 from jaxtree._typing import Host
 

@@ -5,15 +5,15 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float64, Int
 
-from jaxtree._grow.backend import Backend, Carry, Groupings, Parts, Routings, Siblings
-from jaxtree._grow.draws import mix
-from jaxtree._grow.grown import SplitRecords
-from jaxtree._grow.nodes import Nodes, Summary
 from jaxtree._grow.policies.candidates import Candidates
 from jaxtree._grow.policies.cart import Policy
-from jaxtree._grow.problem import Problem
-from jaxtree._grow.records import select
-from jaxtree._grow.summaries import measure
+from jaxtree._grow.shared.backend import Backend, Carry, Groupings, Parts, Routings, Siblings
+from jaxtree._grow.shared.draws import mix
+from jaxtree._grow.shared.grown import SplitRecords
+from jaxtree._grow.shared.nodes import Nodes, Summary
+from jaxtree._grow.shared.problem import Problem
+from jaxtree._grow.shared.records import select
+from jaxtree._grow.shared.summaries import measure
 from jaxtree._ragged import owners, starts
 from jaxtree._tree import BLEND
 from jaxtree._typing import Host

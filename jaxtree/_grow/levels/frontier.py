@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxtree._grow.backend import Budget, Carry
-from jaxtree._grow.nodes import Nodes
-from jaxtree._grow.records import select
+from jaxtree._grow.shared.backend import Budget, Carry
+from jaxtree._grow.shared.nodes import Nodes
+from jaxtree._grow.shared.records import select
 from jaxtree._ragged import pack_runs
 
 

@@ -6,23 +6,23 @@ from typing import Protocol
 import numpy as np
 from jaxtyping import Bool, Int
 
-from jaxtree._grow.backend import NO_SLOT, STEP_TALLIES, BinnedTable, Budget, Siblings
 from jaxtree._grow.criteria.scales import coarse_scale
-from jaxtree._grow.draws import root_paths
 from jaxtree._grow.levels.best_first import LeafBudget, unsplit_nodes
 from jaxtree._grow.levels.builder import NO_PARENT, TreeBuilder, proposal
 from jaxtree._grow.levels.children import SplitBatch, gains, select_splits, split_nodes
 from jaxtree._grow.levels.frontier import Frontier, Step
 from jaxtree._grow.levels.search import find_splits
-from jaxtree._grow.nodes import Nodes
-from jaxtree._grow.options import Options
 from jaxtree._grow.policies.absolute_error import MedianPolicy
 from jaxtree._grow.policies.c45 import C45Policy
 from jaxtree._grow.policies.cart import GainRatioPolicy, Policy
-from jaxtree._grow.problem import Problem, Root
-from jaxtree._grow.progress import Report
-from jaxtree._grow.records import select
-from jaxtree._grow.summaries import measure
+from jaxtree._grow.shared.backend import NO_SLOT, STEP_TALLIES, BinnedTable, Budget, Siblings
+from jaxtree._grow.shared.draws import root_paths
+from jaxtree._grow.shared.nodes import Nodes
+from jaxtree._grow.shared.options import Options
+from jaxtree._grow.shared.problem import Problem, Root
+from jaxtree._grow.shared.progress import Report
+from jaxtree._grow.shared.records import select
+from jaxtree._grow.shared.summaries import measure
 from jaxtree._ragged import starts
 from jaxtree._tree import Tree, collapse_nodes
 from jaxtree._typing import Host

@@ -3,10 +3,7 @@
 import numpy as np
 from jaxtyping import Int
 
-from jaxtree._grow.backend import NO_SLOT, Backend, Carry, Cuts, Groupings, Pairs, Query
 from jaxtree._grow.criteria.numerics import information, real
-from jaxtree._grow.draws import draw_keys, drawn_columns
-from jaxtree._grow.nodes import Nodes
 from jaxtree._grow.policies.candidates import (
     Candidates,
     Listed,
@@ -15,7 +12,10 @@ from jaxtree._grow.policies.candidates import (
     split_entropy,
 )
 from jaxtree._grow.policies.cart import Policy
-from jaxtree._grow.records import join, select
+from jaxtree._grow.shared.backend import NO_SLOT, Backend, Carry, Cuts, Groupings, Pairs, Query
+from jaxtree._grow.shared.draws import draw_keys, drawn_columns
+from jaxtree._grow.shared.nodes import Nodes
+from jaxtree._grow.shared.records import join, select
 from jaxtree._ragged import starts
 from jaxtree._typing import Host
 

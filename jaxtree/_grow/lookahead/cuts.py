@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float64, Int
 
-from jaxtree._grow.backend import CategoryTally, Groupings, Pairs, Query
 from jaxtree._grow.categories.search import branch_for_each, split_categories
-from jaxtree._grow.problem import Problem
-from jaxtree._grow.records import select
+from jaxtree._grow.shared.backend import CategoryTally, Groupings, Pairs, Query
+from jaxtree._grow.shared.problem import Problem
+from jaxtree._grow.shared.records import select
 from jaxtree._ragged import owners, ranges, starts
 from jaxtree._typing import Host
 

@@ -11,7 +11,6 @@ from jaxtyping import Int
 from tqdm import tqdm
 
 from jaxtree._data.dataset import Dataset
-from jaxtree._grow.backend import BinnedTable
 from jaxtree._grow.criteria.constraints import CutRules
 from jaxtree._grow.grower import grow_roots, root_of
 from jaxtree._grow.levels.loop import TreeGrower
@@ -24,9 +23,10 @@ from jaxtree._grow.lookahead.polish import Polisher
 from jaxtree._grow.lookahead.replay import replay
 from jaxtree._grow.lookahead.sample import draw_sample, sampled_root
 from jaxtree._grow.lookahead.search import Search
-from jaxtree._grow.options import Options
 from jaxtree._grow.placement import cpu_takes_over, open_table
-from jaxtree._grow.problem import Root
+from jaxtree._grow.shared.backend import BinnedTable
+from jaxtree._grow.shared.options import Options
+from jaxtree._grow.shared.problem import Root
 from jaxtree._kernels.devices import DeviceChoice
 from jaxtree._kernels.native import is_built
 from jaxtree._tree import Tree

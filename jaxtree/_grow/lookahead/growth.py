@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float64, Int
 
-from jaxtree._grow.backend import NO_SLOT, Backend, BinnedTable, Groupings, Pairs, Query, Routings
 from jaxtree._grow.criteria.constraints import SplitConstraints, large_enough
 from jaxtree._grow.criteria.scales import FixedPointScale
 from jaxtree._grow.criteria.statistics import Layout
@@ -18,8 +17,17 @@ from jaxtree._grow.levels.loop import TreeGrower
 from jaxtree._grow.lookahead.cuts import BinRuns, Items, ScoredCuts, ordered_runs
 from jaxtree._grow.lookahead.goal import LOSSES, Goal, Loss, are_strays
 from jaxtree._grow.lookahead.sample import Sample
-from jaxtree._grow.problem import Root
-from jaxtree._grow.records import select
+from jaxtree._grow.shared.backend import (
+    NO_SLOT,
+    Backend,
+    BinnedTable,
+    Groupings,
+    Pairs,
+    Query,
+    Routings,
+)
+from jaxtree._grow.shared.problem import Root
+from jaxtree._grow.shared.records import select
 from jaxtree._ragged import pack_runs, starts
 from jaxtree._typing import Host
 

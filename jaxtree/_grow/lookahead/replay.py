@@ -5,17 +5,17 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Int
 
-from jaxtree._grow.backend import BinnedTable, CategoryTally, Groupings, Pairs
 from jaxtree._grow.criteria.constraints import large_enough
 from jaxtree._grow.levels.children import SplitBatch, select_splits, split_nodes
 from jaxtree._grow.levels.loop import TreeGrower
 from jaxtree._grow.lookahead.goal import are_strays
 from jaxtree._grow.lookahead.outline import Outline, Test
 from jaxtree._grow.lookahead.search import ROOT
-from jaxtree._grow.nodes import Nodes
 from jaxtree._grow.policies.candidates import NO_GROUPINGS, Candidates
-from jaxtree._grow.problem import Root
-from jaxtree._grow.records import join, select
+from jaxtree._grow.shared.backend import BinnedTable, CategoryTally, Groupings, Pairs
+from jaxtree._grow.shared.nodes import Nodes
+from jaxtree._grow.shared.problem import Root
+from jaxtree._grow.shared.records import join, select
 from jaxtree._ragged import starts
 from jaxtree._tree import Tree, collapse_nodes
 from jaxtree._typing import Host

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float64, Int
 
-from jaxtree._grow.grown import Groupings
 from jaxtree._grow.lookahead.cuts import ScoredCuts
 from jaxtree._grow.lookahead.growth import Growth, Level, SampleTable
-from jaxtree._grow.records import join, select
+from jaxtree._grow.shared.grown import Groupings
+from jaxtree._grow.shared.records import join, select
 from jaxtree._ragged import owners, pack_runs, starts
 from jaxtree._typing import Host
 

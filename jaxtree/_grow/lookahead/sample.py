@@ -11,9 +11,9 @@ from jaxtyping import Bool, Float, Float64, Int, UInt16
 from jaxtree._data.dataset import Dataset, Matrix
 from jaxtree._data.jax_arrays import to_host, where_it_lies
 from jaxtree._data.sparse import SparseMatrix
-from jaxtree._grow.draws import mix
-from jaxtree._grow.options import Options
-from jaxtree._grow.problem import Problem, Root
+from jaxtree._grow.shared.draws import mix
+from jaxtree._grow.shared.options import Options
+from jaxtree._grow.shared.problem import Problem, Root
 from jaxtree._schema import Column, Schema
 from jaxtree._typing import Host
 

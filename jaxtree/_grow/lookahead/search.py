@@ -15,7 +15,7 @@ from jaxtree._grow.lookahead.growth import SampleTable
 from jaxtree._grow.lookahead.rollouts import Trial, roll_out
 from jaxtree._grow.lookahead.sample import Split, spread
 from jaxtree._grow.lookahead.shortlist import neighbours, shortlist
-from jaxtree._grow.records import select
+from jaxtree._grow.shared.records import select
 from jaxtree._typing import Host
 
 # A tree's splits. The root is node 1, and the children of node n are 2n and 2n + 1.

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float64, Int, UInt64
 
-from jaxtree._grow.backend import (
+from jaxtree._grow.criteria.scales import FixedPointScale, NodeStats
+from jaxtree._grow.shared.backend import (
     Budget,
     Carry,
     CategorySplits,
@@ -19,8 +20,7 @@ from jaxtree._grow.backend import (
     Query,
     Routings,
 )
-from jaxtree._grow.criteria.scales import FixedPointScale, NodeStats
-from jaxtree._grow.problem import Problem, Root
+from jaxtree._grow.shared.problem import Problem, Root
 from jaxtree._typing import Host
 
 

@@ -10,12 +10,12 @@ from jaxtyping import UInt64
 
 from jaxtree._data.dataset import Dataset
 from jaxtree._data.sparse import SparseMatrix
-from jaxtree._grow.backend import Budget
 from jaxtree._grow.criteria.constraints import CutRules
-from jaxtree._grow.grown import Groupings, Grown, NodeRecords, SplitRecords
 from jaxtree._grow.native_backend.steps import NativeBackend
-from jaxtree._grow.options import Options
-from jaxtree._grow.problem import Problem, Root, make_problem
+from jaxtree._grow.shared.backend import Budget
+from jaxtree._grow.shared.grown import Groupings, Grown, NodeRecords, SplitRecords
+from jaxtree._grow.shared.options import Options
+from jaxtree._grow.shared.problem import Problem, Root, make_problem
 from jaxtree._kernels.native import aligned, aligned_matrix, core
 from jaxtree._typing import Host
 

@@ -5,7 +5,9 @@ from typing import cast
 import numpy as np
 from jaxtyping import UInt64
 
-from jaxtree._grow.backend import (
+from jaxtree._grow.criteria.numerics import sum_in_order
+from jaxtree._grow.policies.cart import Policy
+from jaxtree._grow.shared.backend import (
     Backend,
     CategorySplits,
     CategoryTally,
@@ -14,9 +16,7 @@ from jaxtree._grow.backend import (
     Pairs,
     Query,
 )
-from jaxtree._grow.criteria.numerics import sum_in_order
-from jaxtree._grow.nodes import Nodes
-from jaxtree._grow.policies.cart import Policy
+from jaxtree._grow.shared.nodes import Nodes
 from jaxtree._typing import Host
 
 

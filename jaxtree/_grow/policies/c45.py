@@ -7,18 +7,18 @@ when the child comes to be split, onto a stack, so memory stays bounded however 
 import numpy as np
 from jaxtyping import Bool, Float64, Int
 
-from jaxtree._grow.backend import Backend, CategorySplits, Cuts, Query
 from jaxtree._grow.categories.subsets import ItemRuns
 from jaxtree._grow.criteria.constraints import CutRules
 from jaxtree._grow.criteria.formulas import Criterion, Entropy
 from jaxtree._grow.criteria.numerics import LN2
-from jaxtree._grow.nodes import Nodes, SharedEntries
-from jaxtree._grow.options import Options
 from jaxtree._grow.policies.candidates import Candidates, highest_by_node, split_entropy
 from jaxtree._grow.policies.cart import Policy
 from jaxtree._grow.policies.thresholds import EXACT_POWER, FINER, midway, rounded
-from jaxtree._grow.records import assign, select
-from jaxtree._grow.summaries import class_summary, measure
+from jaxtree._grow.shared.backend import Backend, CategorySplits, Cuts, Query
+from jaxtree._grow.shared.nodes import Nodes, SharedEntries
+from jaxtree._grow.shared.options import Options
+from jaxtree._grow.shared.records import assign, select
+from jaxtree._grow.shared.summaries import class_summary, measure
 from jaxtree._ragged import owners, ranges, starts
 from jaxtree._tree import BLEND, C45_EPSILON
 from jaxtree._typing import Host

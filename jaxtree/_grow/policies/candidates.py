@@ -6,8 +6,8 @@ import numpy as np
 from jaxtyping import Bool, Float64, Int
 
 from jaxtree._grow.criteria.numerics import information
-from jaxtree._grow.grown import Groupings
-from jaxtree._grow.records import select
+from jaxtree._grow.shared.grown import Groupings
+from jaxtree._grow.shared.records import select
 from jaxtree._ragged import owners, ranges
 from jaxtree._typing import Host
 

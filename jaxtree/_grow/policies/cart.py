@@ -5,17 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Float64, Int, UInt64
 
-from jaxtree._grow.backend import Backend, CategorySplits, CategoryTally, Cuts, Pairs, Query
 from jaxtree._grow.categories.search import branch_for_each, split_categories
 from jaxtree._grow.categories.subsets import ItemRuns
 from jaxtree._grow.criteria.constraints import CutRules, SplitConstraints
 from jaxtree._grow.criteria.formulas import TIE, Criterion, Entropy
-from jaxtree._grow.nodes import Nodes, Summary
-from jaxtree._grow.options import Options
 from jaxtree._grow.policies.candidates import Candidates, highest_by_node, split_entropy
 from jaxtree._grow.policies.random_cuts import random_cuts
 from jaxtree._grow.policies.thresholds import cart_thresholds
-from jaxtree._grow.problem import Problem
+from jaxtree._grow.shared.backend import Backend, CategorySplits, CategoryTally, Cuts, Pairs, Query
+from jaxtree._grow.shared.nodes import Nodes, Summary
+from jaxtree._grow.shared.options import Options
+from jaxtree._grow.shared.problem import Problem
 from jaxtree._typing import Host
 
 # A gain is a difference of impurities, and is good to about this share of the node's.

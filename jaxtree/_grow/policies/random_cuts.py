@@ -3,11 +3,11 @@
 import numpy as np
 from jaxtyping import Float64, UInt64
 
-from jaxtree._grow.backend import Backend, CutDetails, Cuts, Pairs, Query
 from jaxtree._grow.criteria.constraints import cut_scores
-from jaxtree._grow.draws import uniform
-from jaxtree._grow.problem import Problem
-from jaxtree._grow.records import select
+from jaxtree._grow.shared.backend import Backend, CutDetails, Cuts, Pairs, Query
+from jaxtree._grow.shared.draws import uniform
+from jaxtree._grow.shared.problem import Problem
+from jaxtree._grow.shared.records import select
 from jaxtree._typing import Host
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float64
 
-from jaxtree._grow.options import Options
+from jaxtree._grow.shared.options import Options
 from jaxtree._typing import Host
 
 # Decimal places kept beyond the gap's first digit.

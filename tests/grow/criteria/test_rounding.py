@@ -6,7 +6,7 @@ import pytest
 
 from jaxtree._grow.criteria.formulas import Entropy, Gini, Poisson, SquaredError
 from jaxtree._grow.criteria.statistics import make_layout
-from jaxtree._grow.summaries import class_summary
+from jaxtree._grow.shared.summaries import class_summary
 
 
 @pytest.mark.parametrize("kind", [SquaredError, Poisson])

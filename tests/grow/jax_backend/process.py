@@ -11,7 +11,7 @@ import numpy as np
 from examples.two_processes import join, spread
 from jaxtree import DecisionTreeClassifier, DecisionTreeRegressor
 from jaxtree._grow import grower
-from tests.tables import make_table
+from tests.support.tables import make_table
 
 # The exit status of the process that is lost.
 LOST = 42

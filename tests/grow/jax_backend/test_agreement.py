@@ -16,10 +16,10 @@ from sklearn.base import clone
 from benchmarks.recording import recorded
 from jaxtree import DecisionTreeClassifier, DecisionTreeRegressor
 from jaxtree._grow.jax_backend import capacities, programs, shard, tallies
-from tests.forms import assert_identical
 from tests.grow.jax_backend.released import C45, KINDS, MIXED, PLAIN, on_jax, on_native
 from tests.released import cases
-from tests.tables import NUMBERS, make_table
+from tests.support.forms import assert_identical
+from tests.support.tables import NUMBERS, make_table
 
 pytestmark = pytest.mark.slow
 

@@ -12,7 +12,7 @@ from jaxtree._grow import estimates, forest, placement
 from jaxtree._grow.jax_backend import capacities, opening, programs
 from tests.forests.helpers import assert_same_forest
 from tests.grow.jax_backend.test_memory import peak_bytes
-from tests.tables import make_table
+from tests.support.tables import make_table
 
 pytestmark = pytest.mark.slow
 

@@ -20,9 +20,9 @@ from benchmarks.recording import DEPTH, as_on_a_gpu, recorded
 from jaxtree import DecisionTreeClassifier, DecisionTreeRegressor
 from jaxtree._grow.jax_backend import capacities, programs
 from jaxtree._grow.jax_backend.bins import SAMPLE
-from tests.forms import assert_identical
 from tests.grow.jax_backend.released import KINDS, PLAIN, on_jax
-from tests.tables import make_table
+from tests.support.forms import assert_identical
+from tests.support.tables import make_table
 
 # Just above a step of the padding, so that a fifth fewer rows lie below it.
 ROWS = 4200

@@ -15,7 +15,7 @@ from jaxtree._grow.jax_backend import capacities, opening
 from jaxtree._grow.jax_backend.memory import check_entries
 from jaxtree._grow.jax_backend.programs import Programs, settings
 from tests.grow.jax_backend.released import KINDS, on_jax
-from tests.tables import make_table
+from tests.support.tables import make_table
 
 
 def test_a_table_that_cannot_fit_is_refused_with_its_size_and_the_ways_out(monkeypatch):

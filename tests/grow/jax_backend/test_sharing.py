@@ -13,9 +13,9 @@ from examples.two_processes import launch
 from jaxtree import C45Classifier
 from jaxtree._grow.jax_backend.programs import Programs
 from jaxtree._predict import placement
-from tests.forms import assert_identical
 from tests.grow.jax_backend import process
-from tests.tables import make_table
+from tests.support.forms import assert_identical
+from tests.support.tables import make_table
 
 pytestmark = pytest.mark.slow
 

@@ -11,9 +11,9 @@ from benchmarks.recording import recorded
 from jaxtree import DecisionTreeClassifier, DecisionTreeRegressor
 from jaxtree._grow.lookahead import sample
 from jaxtree._grow.lookahead.search import Search
-from tests.forms import assert_identical
 from tests.grow.lookahead.oracle import check_ordinary, least_objective, leaves_strays, objective
-from tests.tables import NUMBERS, make_table
+from tests.support.forms import assert_identical
+from tests.support.tables import NUMBERS, make_table
 
 SHARED = Path(__file__).resolve().parents[4] / "shared" / "lookahead"
 MIXED = (*NUMBERS, 4, 9)

@@ -1,0 +1,1 @@
+"""A tree drawn by matplotlib, or as Graphviz source."""

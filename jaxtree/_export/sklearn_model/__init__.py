@@ -1,0 +1,1 @@
+"""A tree or a forest as a fitted scikit-learn estimator."""

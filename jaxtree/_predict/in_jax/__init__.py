@@ -1,0 +1,1 @@
+"""The walk in JAX: a model as a pytree, and large tables on devices."""

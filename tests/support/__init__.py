@@ -1,0 +1,1 @@
+"""Tables, oracles and servers that several tests share."""
