@@ -1,5 +1,6 @@
 #include "predict/forest.hpp"
 
+#include <bit>
 #include <stdexcept>
 #include <string>
 
@@ -11,7 +12,7 @@ constexpr size_t IN_TURN = 128;
 // Rows that pass through one tree before the next, while that tree is in the cache.
 constexpr size_t BLOCK_ROWS = 1 << 16;
 // Steps between two looks at which walks have ended.
-constexpr size_t STEPS_PER_LOOK = 6;
+constexpr size_t STEPS_PER_LOOK = 5;
 constexpr size_t CELLS_PER_WALK = 16;
 constexpr size_t LOW_CODES = 64;
 // Rough nanoseconds for a row and a tree.
@@ -161,8 +162,10 @@ void Forest::descend(std::span<Link> ends, const size_t* rows, const Read& read)
     place[at] = ends[at];
     number[at] = at;
   }
-  while (n_moving > 0) {
-    for (size_t step = 0; step < STEPS_PER_LOOK; ++step) {
+  // Few rows end before the depth of a balanced tree.
+  size_t n_steps = std::bit_width(nodes_.size() / roots_.size());
+  for (; n_moving > 0; n_steps = STEPS_PER_LOOK) {
+    for (size_t step = 0; step < n_steps; ++step) {
 #pragma GCC unroll 4
       for (size_t at = 0; at < n_moving; ++at) {
         const Node& node = nodes[place[at]];

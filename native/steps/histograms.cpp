@@ -11,8 +11,6 @@ constexpr size_t BLOCK_BYTES = 1 << 18;
 constexpr size_t AHEAD = 16;
 constexpr size_t CACHE_LINE = 64;
 constexpr size_t TILE = 1024;
-// Up to this share of the columns is counted column by column.
-constexpr double FEW_COLUMNS = 0.4;
 constexpr size_t ROWS_PER_CHECK = 1 << 14;
 
 // Call `add(entry, bins of its row)` for each entry.
@@ -133,7 +131,10 @@ Buffer<Int> count(Worker& worker, Growth& growth, Range node, Columns columns, I
   const size_t most_pieces = std::min(node.size / (8 * stride) + 1, 8 * worker.n_threads());
   const size_t n_tasks = worker.tasks_for(static_cast<double>(cost));
   const size_t n_pieces = std::min((n_tasks + n_blocks - 1) / n_blocks, most_pieces);
-  const bool by_column = double(n_columns) <= FEW_COLUMNS * double(growth.table.numeric.size());
+  // Whichever reads fewer lines of the cache: some whole columns, or the node's whole rows.
+  const Matrix& matrix = growth.table.matrix;
+  const bool by_column = 2 * n_columns <= matrix.n_columns &&
+                         n_columns * matrix.n_rows < node.size * (matrix.n_columns + CACHE_LINE);
   std::vector<Buffer<Int>> pieces(n_pieces);
   for (Buffer<Int>& piece : pieces) piece = Buffer<Int>(size);
 

@@ -22,6 +22,9 @@ constexpr size_t TILE_ROWS = 128;
 // A node with less than one row in so many shares no cache line of a column among its rows, and
 // has its rows' own lines at hand.
 constexpr size_t SCATTERED = 128;
+// That holds sooner for a node whose rows all stay in the second cache.
+constexpr size_t CACHED_ROWS = 4096;
+constexpr size_t SCATTERED_IF_CACHED = 16;
 constexpr double CELL_COST = 2;
 
 int32_t leading_bits(double distance) {
@@ -174,7 +177,8 @@ void Bins::bin_rows(const Matrix& matrix, std::span<const uint32_t> numeric, siz
 }
 
 BinsOfRows Bins::of_column(size_t column, size_t node_size) const {
-  if (node_size * SCATTERED < n_rows_) return {by_row_.data() + column, row_stride_};
+  const size_t one_in = node_size <= CACHED_ROWS ? SCATTERED_IF_CACHED : SCATTERED;
+  if (node_size * one_in < n_rows_) return {by_row_.data() + column, row_stride_};
   return {by_column_.data() + column * n_rows_, 1};
 }
 
