@@ -128,6 +128,13 @@ GROUPS = {
     "pruning": {"prune": Case("ten-columns", MILLION, PAIR, {}, tasks.pruning)},
     "folds": {"cv": Case("clusters", MILLION, OURS, depth(12), tasks.cross_validation)},
     "explaining": {"shap": Case("clusters", 100_000, OURS, depth(8), explaining.shap_values)},
+    "editing": {
+        "edit-classes": Case("noisy-sum", MILLION, OURS, {"max_leaf_nodes": 30}, tasks.editing),
+        "edit-means": Case("friedman", MILLION, OURS, {"max_leaf_nodes": 30}, tasks.editing),
+    },
+    "exploring": {
+        "explore": Case("friedman", 100_000, OURS, {"max_leaf_nodes": 10_000}, tasks.exploring)
+    },
     "shipping": {
         "ship-small": Case("ten-columns", 100_000, OURS, {}, tasks.shipping),
         "ship": Case("ten-columns", MILLION, OURS, {}, tasks.shipping),

@@ -165,6 +165,7 @@ MAKERS = {
     "flights": flights,
     "fashion-mnist": fashion_mnist,
     "ten-columns": partial(shaped, n_columns=10),
+    "noisy-sum": shaped,
     "noise": partial(shaped, strength=0),
     "many-classes": partial(shaped, shares=np.arange(1, 1000) / 1000),
     "wide": partial(shaped, n_columns=20_000),

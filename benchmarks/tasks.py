@@ -138,3 +138,38 @@ def shipping(name, table, settings):
         "text (s)": best(model.to_text),
         "text (MB)": len(model.to_text()) / 1e6,
     }
+
+
+def editing(name, table, settings):
+    """Each step at the root, where it reads all rows."""
+    model = LEARNERS[name](table.regression, settings).model.fit(table.X, table.y)
+    start = partial(model.edit, table.X, table.y)
+    editor, column = start(), f"x{model.tree_.feature[0]}"
+    return {
+        "edit (s)": best(start),
+        "move a threshold (s)": once(
+            lambda: editor.split(0, column, model.tree_.threshold[0] + 0.1)
+        ),
+        "model (s)": once(editor.model),
+        "candidates (s)": best(lambda: editor.candidates(0)),
+        "split at the best (s)": once(lambda: editor.split(0, column)),
+        "grow 30 leaves (s)": once(lambda: editor.collapse(0).grow(0, **settings)),
+    }
+
+
+def exploring(name, table, settings):
+    """The page is opened in a Chromium that is running already."""
+    from tests.support.browser import start_chromium
+
+    model = LEARNERS[name](table.regression, settings).model.fit(table.X, table.y)
+    with tempfile.TemporaryDirectory() as folder, start_chromium() as browser:
+        page, held_out = Path(folder) / "tree.html", {"X": table.X_test, "y": table.y_test}
+        seconds = once(lambda: page.write_text(model.to_html(**held_out), "utf-8"))
+        browser.get("about:blank")
+        return {
+            "leaves": int(model.get_n_leaves()),
+            "to_html (s)": seconds,
+            "page (MB)": page.stat().st_size / 1e6,
+            "opening (s)": once(lambda: browser.get(page.as_uri())),
+            "notebook output (s)": once(model._repr_mimebundle_),
+        }
