@@ -30,7 +30,7 @@ def test_estimator_checks(estimator, check):
 @pytest.mark.parametrize("kind", FORESTS)
 def test_parameters_defaults_and_public_names_cover_scikit_learns(kind):
     peer = getattr(ensemble, kind.__name__)
-    ours, theirs = kind().get_params(), peer().get_params()
+    ours, theirs = kind().get_params(), peer().get_params() | {"categorical_features": "from_dtype"}
     assert {name: ours[name] for name in theirs} == theirs
     X, y, _ = make_table(0, 60, CONTINUOUS, target_for(kind))
     X, settings = pd.DataFrame(X, columns=[*"abcde"]), {"bootstrap": True, "oob_score": True}
