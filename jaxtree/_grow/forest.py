@@ -1,6 +1,6 @@
 """Growing many trees on one table, a batch of roots at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -47,18 +47,31 @@ def grow_forest(
 
     n_grown, place = 0, (backend, device, n_jobs, verbose)
 
+    def deliver(finished: Iterable[Kept]) -> None:
+        nonlocal n_grown
+        if batch := list(finished):
+            on_batch(batch)
+            n_grown += len(batch)
+
     @cpu_takes_over
     def grow_the_rest() -> None:
-        nonlocal n_grown
         with (
             open_table(data, options, rules, [typical], *place, n_trees=len(seeds)) as table,
             ThreadPoolExecutor(n_threads, "jaxtree") as pool,
         ):
             for_each: Any = pool.map if n_threads > 1 and len(data.y) >= THREADED_ROWS else map
             at_once = table.roots_at_once(typical)
-            while len(batch := seeds[n_grown : n_grown + at_once]):
-                grown = grow_unassembled(table, list(for_each(root_of, batch)))
-                on_batch(list(for_each(assemble_and_finish, grown)))
-                n_grown += len(batch)
+            # While a batch grows, the pool draws the next one and finishes the last.
+            drawn, finished = for_each(root_of, seeds[n_grown : n_grown + at_once]), []
+            for end in range(n_grown + at_once, len(seeds) + at_once, at_once):
+                roots, drawn = list(drawn), for_each(root_of, seeds[end : end + at_once])
+                try:
+                    grown = grow_unassembled(table, roots)
+                finally:
+                    # If a GPU has failed, the CPU need not grow these again.
+                    deliver(finished)
+                finished = for_each(assemble_and_finish, grown)
+                del roots, grown
+            deliver(finished)
 
     grow_the_rest()
