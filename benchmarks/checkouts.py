@@ -31,7 +31,11 @@ for line in sys.stdin:
 def compare(other, names):
     """A Markdown table of medians, for the cases that both checkouts have."""
     lines = ["| case | figure | here | there | here ÷ there |", "| --- | --- | --: | --: | --: |"]
-    with _server(Path(__file__).parents[1]) as here, _server(other) as there:
+    # In this Python, an editable install would put this checkout's code in place of the other's.
+    own, its = sys.executable, other.resolve() / ".venv/bin/python"
+    if not its.exists():
+        sys.exit(f"{other} has no environment of its own. Run `make demo` there first.")
+    with _server(Path(__file__).parents[1], own) as here, _server(other, its) as there:
         for name in names:
             rounds = [(_ask(here, name), _ask(there, name)) for _ in range(ROUNDS)]
             for figure in sorted(rounds[0][0].keys() & rounds[0][1].keys()):
@@ -43,9 +47,9 @@ def compare(other, names):
     return "\n".join(lines)
 
 
-def _server(checkout):
+def _server(checkout, python):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    return subprocess.Popen([sys.executable, "-c", SERVER], cwd=checkout, text=True, **pipes)
+    return subprocess.Popen([python, "-c", SERVER], cwd=checkout, text=True, **pipes)
 
 
 def _ask(server, name):

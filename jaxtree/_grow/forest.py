@@ -62,7 +62,8 @@ def grow_forest(
             for_each: Any = pool.map if n_threads > 1 and len(data.y) >= THREADED_ROWS else map
             at_once = table.roots_at_once(typical)
             # While a batch grows, the pool draws the next one and finishes the last.
-            drawn, finished = for_each(root_of, seeds[n_grown : n_grown + at_once]), []
+            drawn = for_each(root_of, seeds[n_grown : n_grown + at_once])
+            finished: Iterable[Kept] = []
             for end in range(n_grown + at_once, len(seeds) + at_once, at_once):
                 roots, drawn = list(drawn), for_each(root_of, seeds[end : end + at_once])
                 try:
