@@ -36,15 +36,17 @@ void copy_items(const LookUp& items, size_t first, std::span<const uint32_t> nod
 
 }  // namespace
 
-Walker::Walker(const Tree& tree) : tree_(tree), slots_(tree.size()), node_of_slot_(tree.size()) {
+Walker::Walker(const Tree& tree)
+    : tree_(tree), slots_(tree.size()), node_of_slot_(tree.size()), slot_if_missing_(tree.size()) {
   uint32_t placed = 1;
   bool has_categories = false;
   for (uint32_t at = 0; at < slots_.size(); ++at) {
     const Tree::Node& node = tree[node_of_slot_[at]];
-    slots_[at] = {INFINITE, 0, {at, at, at}};
+    slots_[at] = {INFINITE, 0, at};
+    slot_if_missing_[at] =
+        node.is_leaf() || node.missing_branch < 0 ? at : placed + node.missing_branch;
     if (node.is_leaf()) continue;
-    const uint32_t missing = node.missing_branch < 0 ? at : placed + node.missing_branch;
-    slots_[at] = {node.threshold, node.feature, {placed, placed + 1, missing}};
+    slots_[at] = {node.threshold, node.feature, placed};
     for (const uint32_t child : tree.children(node)) node_of_slot_[placed++] = child;
     has_categories |= node.is_categorical();
   }
@@ -88,12 +90,15 @@ void Walker::lay_out_tables() {
   }
 }
 
-template <bool HasCategories>
+template <Walker::Allows Allowed>
 uint32_t Walker::step(uint32_t from, double value) const {
   const Slot& slot = slots_[from];
-  // An index in place of a branch, which the values would make hard to predict.
-  const uint32_t next = slot.next[(value > slot.threshold) + 2 * size_t{is_missing(value)}];
-  if constexpr (HasCategories) {
+  // Arithmetic in place of branches, which the values would make hard to predict.
+  uint32_t next = slot.first_child + (value > slot.threshold);
+  if constexpr (Allowed != Allows::Numbers) {
+    next += (slot_if_missing_[from] - next) & -uint32_t{is_missing(value)};
+  }
+  if constexpr (Allowed == Allows::Categories) {
     // Every slot reads a table, since the processor could not guess which ones have their own.
     const BranchTable& table = tables_[from];
     int64_t branch = 0;
@@ -109,9 +114,9 @@ uint32_t Walker::step(uint32_t from, double value) const {
   return next;
 }
 
-// `cells` points to the first of at most `IN_TURN` rows.
-template <bool HasCategories, class Real>
-void Walker::walk_dense(const Matrix& matrix, const Real* cells, std::span<uint32_t> ends) const {
+// `cells` points to the first of at most `IN_TURN` rows. False if they hold more than is allowed.
+template <Walker::Allows Allowed, class Real>
+bool Walker::walk_dense(const Matrix& matrix, const Real* cells, std::span<uint32_t> ends) const {
   const size_t row_stride = matrix.row_stride, column_stride = matrix.column_stride;
   std::array<uint32_t, IN_TURN> row, slot{};
   std::array<const Real*, IN_TURN> of_row;
@@ -120,8 +125,11 @@ void Walker::walk_dense(const Matrix& matrix, const Real* cells, std::span<uint3
     row[at] = at;
     of_row[at] = cells + at * row_stride;
   }
+  bool is_allowed = true;
   const auto step_of = [&](size_t at) {
-    return step<HasCategories>(slot[at], of_row[at][slots_[slot[at]].feature * column_stride]);
+    const double value = of_row[at][slots_[slot[at]].feature * column_stride];
+    if constexpr (Allowed == Allows::Numbers) is_allowed &= !is_missing(value);
+    return step<Allowed>(slot[at], value);
   };
   // As a number, since the next rows may lie past the table's end.
   auto ahead = reinterpret_cast<uintptr_t>(cells) + IN_TURN * row_stride * sizeof(Real);
@@ -148,6 +156,7 @@ void Walker::walk_dense(const Matrix& matrix, const Real* cells, std::span<uint3
     n_moving = n_kept;
   }
   for (size_t at = 0; at < n_moving; ++at) ends[row[at]] = slot[at];
+  return is_allowed;
 }
 
 // A shallow tree searches each row for its few columns, and a deep one has the row spread out.
@@ -165,7 +174,8 @@ void Walker::walk_sparse(const Matrix& matrix, size_t first, std::span<uint32_t>
       from = slot;
       const uint32_t column = slots_[from].feature;
       const double value = spreads ? dense_row[column] : matrix.at(row, column);
-      slot = tables_.empty() ? step<false>(from, value) : step<true>(from, value);
+      slot = tables_.empty() ? step<Allows::Missing>(from, value)
+                             : step<Allows::Categories>(from, value);
     }
     ends[row - first] = slot;
     if (spreads) matrix.for_stored(row, [&](size_t column, double) { dense_row[column] = 0; });
@@ -179,6 +189,7 @@ void Walker::look_up(Worker& worker, const Matrix& matrix, const LookUp& items) 
   worker.for_ranges(matrix.n_rows, cost, [&](Worker&, size_t begin, size_t stop) {
     std::array<uint32_t, IN_TURN> room;
     std::vector<double> dense_row;
+    bool has_missing = false;
     for (size_t first = begin; first < stop; first += IN_TURN) {
       const std::span ends(room.data(), std::min(IN_TURN, stop - first));
       if (matrix.is_sparse()) {
@@ -186,8 +197,12 @@ void Walker::look_up(Worker& worker, const Matrix& matrix, const LookUp& items) 
       } else {
         matrix.with_cells([&](const auto* cells) {
           cells += first * matrix.row_stride;
-          tables_.empty() ? walk_dense<false>(matrix, cells, ends)
-                          : walk_dense<true>(matrix, cells, ends);
+          if (!tables_.empty()) {
+            walk_dense<Allows::Categories>(matrix, cells, ends);
+          } else if (has_missing || !walk_dense<Allows::Numbers>(matrix, cells, ends)) {
+            has_missing = true;
+            walk_dense<Allows::Missing>(matrix, cells, ends);
+          }
         });
       }
       for (uint32_t& end : ends) end = node_of_slot_[end];

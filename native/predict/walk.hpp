@@ -1,8 +1,6 @@
 // The walk down a tree, laid out so that a step has no branch and reads one line of the cache.
 #pragma once
 
-#include <array>
-
 #include "predict/tree.hpp"
 #include "support/threads.hpp"
 
@@ -26,13 +24,15 @@ class Walker {
  private:
   // The nodes take their *slots* level by level, so siblings are neighbours. A row has stopped
   // when a step leaves it where it was.
-  struct Slot {
+  struct alignas(16) Slot {
     // Infinity at a leaf, and NaN at a categorical split: no value exceeds those.
     double threshold;
     uint32_t feature;
-    // For a value up to the threshold, which is the first child; above it; and missing.
-    std::array<uint32_t, 3> next;
+    // A leaf's is the leaf itself.
+    uint32_t first_child;
   };
+  // What a walk allows for. Each takes in the ones before it, and makes a step dearer.
+  enum class Allows : uint8_t { Numbers, Missing, Categories };
   // A split's branch for every code from -1 on. Those of one column are interleaved, so that a
   // row finds its entries of several splits in one line of the cache.
   struct BranchTable {
@@ -44,16 +44,17 @@ class Walker {
   };
 
   void lay_out_tables();
-  template <bool HasCategories>
+  template <Allows Allowed>
   uint32_t step(uint32_t from, double value) const;
-  template <bool HasCategories, class Real>
-  void walk_dense(const Matrix& matrix, const Real* cells, std::span<uint32_t> ends) const;
+  template <Allows Allowed, class Real>
+  bool walk_dense(const Matrix& matrix, const Real* cells, std::span<uint32_t> ends) const;
   void walk_sparse(const Matrix& matrix, size_t first, std::span<uint32_t> ends,
                    std::vector<double>& dense_row) const;
 
   const Tree& tree_;
   std::vector<Slot> slots_;
   std::vector<uint32_t> node_of_slot_;
+  std::vector<uint32_t> slot_if_missing_;
   // By slot; empty if no split is categorical.
   std::vector<BranchTable> tables_;
   std::vector<int8_t> branches_;

@@ -81,8 +81,8 @@ class NativeBackend:
             rows = self._roots[root].rows
             rows = np.arange(self._problem.n_rows) if rows is None else rows
             values = self._problem.data.matrix[rows, np.full(len(rows), column)]
-            self._distinct[root, column] = np.unique(values)
-        return self._distinct[root, column].astype(np.float64)
+            self._distinct[root, column] = np.unique(values).astype(np.float64)
+        return self._distinct[root, column]
 
 
 def _as_cuts(fields: tuple[Host, ...], with_details: bool) -> Cuts:
