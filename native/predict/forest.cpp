@@ -9,8 +9,10 @@ namespace {
 
 // Walks that take their steps in turn, so that the processor overlaps their waits for memory.
 constexpr size_t IN_TURN = 128;
-// Rows that pass through one tree before the next, while that tree is in the cache.
+// A block of rows passes through one tree before the next, while that tree is in the cache. The
+// block must stay there too, so wide rows make shorter blocks.
 constexpr size_t BLOCK_ROWS = 1 << 16;
+constexpr size_t BLOCK_CELLS = 1 << 21;
 // Steps between two looks at which walks have ended.
 constexpr size_t STEPS_PER_LOOK = 5;
 constexpr size_t CELLS_PER_WALK = 16;
@@ -255,7 +257,8 @@ void Forest::add_values(Worker& worker, const Matrix& matrix, std::span<const ui
   const size_t count = rows.empty() ? matrix.n_rows : rows.size();
   const bool is_shared = worker.can_give_away(WALK_COST * double(count * roots_.size()) / 2);
   const size_t n_threads = is_shared ? worker.n_threads() : 1;
-  const size_t n_rounds = (count + n_threads * BLOCK_ROWS - 1) / (n_threads * BLOCK_ROWS);
+  const size_t block_rows = std::clamp(BLOCK_CELLS / (n_features_ + 1), IN_TURN, BLOCK_ROWS);
+  const size_t n_rounds = (count + n_threads * block_rows - 1) / (n_threads * block_rows);
   const size_t n_blocks = std::min(count, n_rounds * n_threads);
   worker.for_each(n_blocks, [&](Worker& own, size_t block) {
     const size_t first = count * block / n_blocks, stop = count * (block + 1) / n_blocks;
