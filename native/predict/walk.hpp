@@ -1,4 +1,4 @@
-// The walk down a tree, laid out so that a step has no branch and reads one line of the cache.
+// The walk down a tree, laid out so that a step on a number has no branch and reads one slot.
 #pragma once
 
 #include "predict/tree.hpp"
